@@ -1,0 +1,118 @@
+// Package problem compiles a model into scalar expressions. A Problem always minimizes:
+// the sign of a reward is flipped here, and again on the way out.
+package problem
+
+import (
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+)
+
+// A Problem is a controlled diffusion with its costs. It is not changed once compiled.
+//
+// A point is a []float64 laid out as Vars: the regimes' values, the states, and last the time, which is 0 without a horizon.
+type Problem struct {
+	Graph *expr.Graph
+	Sign  float64 // 1 under [minimize], -1 under [maximize]
+
+	Regimes []Regime
+	States  []State // vectors are spread into their elements
+	Actions []gibbs.Action
+	Time    *expr.Node
+	Horizon float64 // 0 if there is none
+
+	// StateNames index Vars, and ActionNames index ActionVars, in the model's order.
+	StateNames, ActionNames []Name
+
+	Running, Discount *expr.Node
+	Exit              *expr.Node // paid where Inside ends; nil if the model has none
+	Terminal          *expr.Node // nil without a horizon
+	Stop, Inside      *expr.Node // nil if absent
+}
+
+// A Name is the modeler's name for Size consecutive variables.
+type Name struct {
+	Name        string
+	First, Size int
+	Vector      bool
+}
+
+// A Regime is a state that jumps among Values. Rates has a zero diagonal.
+type Regime struct {
+	Var    *expr.Node
+	Values []float64
+	Rates  [][]float64
+}
+
+// A State is one coordinate of the diffusion.
+type State struct {
+	Var     *expr.Node
+	Range   [2]float64
+	Ends    [2]End
+	Drift   *expr.Node
+	Noise   []Loading
+	Start   *Start
+	Points  int // 0 leaves it to the solver
+	Log     bool
+	Cluster *float64
+}
+
+// A Loading is the coefficient of one Brownian motion. Motions are numbered from 0 across the problem.
+type Loading struct {
+	Motion int
+	Size   *expr.Node
+}
+
+// Start is the law of the starting point: Gaussian if SD > 0, and otherwise uniform from Lo to Hi, which may be equal.
+type Start struct{ Lo, Hi, Mean, SD float64 }
+
+// A Boundary is what happens at one end of a range.
+type Boundary uint8
+
+// The kinds of boundary.
+const (
+	Exit      Boundary = iota // the process ends, and pays Amount
+	Reflect                   // the value's derivative toward increasing x is Amount
+	Constrain                 // only actions that keep the state inside are available
+	Periodic                  // the ends are one point
+	Open                      // never reached: an infinite end, or 0 under log spacing
+)
+
+// An End is one end of a state's range.
+type End struct {
+	Kind   Boundary
+	Amount *expr.Node // for Exit and Reflect; nil at an exit that Inside keeps out of reach
+}
+
+// Vars returns the variables of a point.
+func (p *Problem) Vars() []*expr.Node {
+	vars := make([]*expr.Node, 0, len(p.Regimes)+len(p.States)+1)
+	for _, r := range p.Regimes {
+		vars = append(vars, r.Var)
+	}
+	for _, s := range p.States {
+		vars = append(vars, s.Var)
+	}
+	return append(vars, p.Time)
+}
+
+// ActionVars returns the variables of all the actions.
+func (p *Problem) ActionVars() []*expr.Node {
+	var vars []*expr.Node
+	for _, a := range p.Actions {
+		vars = append(vars, a.Vars...)
+	}
+	return vars
+}
+
+// Covariance returns entry (i, j) of σσᵀ.
+func (p *Problem) Covariance(i, j int) *expr.Node {
+	total := p.Graph.Const(0)
+	for _, a := range p.States[i].Noise {
+		for _, b := range p.States[j].Noise {
+			if a.Motion == b.Motion {
+				total = total.Add(a.Size.Mul(b.Size))
+			}
+		}
+	}
+	return total
+}
