@@ -1,0 +1,63 @@
+package linear
+
+import "math"
+
+// A Shape is the pattern of a matrix over a row-major grid, whose last axis is contiguous.
+type Shape struct {
+	Dims     []int    // boundary nodes included; empty for one node
+	Regimes  int      // this many leading axes are regimes: small, never coarsened, and their offsets wrap
+	Periodic []bool   // by axis: offsets wrap; may be nil
+	Offsets  [][]int  // one band each: first +e0, -e0, +e1, -e1, ... for the continuous axes, then any others
+	Fixed    []bool   // rows where x is 0: they are never set, b is ignored, and a rate into one acts as kill; may be nil
+	Links    [][2]int // row and column of the few entries that fit no band, sorted by row; pairs may repeat
+	Exact    bool     // keep float64 rates; otherwise float32 rates may stand for them
+}
+
+// Bytes returns an upper estimate of the memory that a Grid of this shape takes. It does not read Fixed.
+func (s Shape) Bytes() int64 {
+	points, regimes := 1.0, 1.0
+	for axis, n := range s.Dims {
+		points *= float64(n)
+		if axis < s.Regimes {
+			regimes *= float64(n)
+		}
+	}
+	each := 100 + 20*float64(len(s.Offsets))
+	if len(s.Dims)-s.Regimes <= 1 {
+		each = 60 + 8*float64(len(s.Offsets)) + 32*regimes
+	}
+	return int64(min(points*each+32*float64(len(s.Links)), math.MaxInt64/4))
+}
+
+func (s Shape) size() int {
+	n := 1
+	for _, d := range s.Dims {
+		n *= d
+	}
+	return n
+}
+
+func (s Shape) wraps(axis int) bool {
+	return axis < s.Regimes || axis < len(s.Periodic) && s.Periodic[axis]
+}
+
+func (s Shape) fixed(row int) bool { return s.Fixed != nil && s.Fixed[row] }
+
+// neighbor returns the node at an offset from a row, or -1 if that is off the grid.
+func (s Shape) neighbor(row int, offset []int) int {
+	to, stride := 0, 1
+	for axis := len(s.Dims) - 1; axis >= 0; axis-- {
+		n := s.Dims[axis]
+		i := row%n + offset[axis]
+		row /= n
+		if i < 0 || i >= n {
+			if !s.wraps(axis) {
+				return -1
+			}
+			i = (i%n + n) % n
+		}
+		to += i * stride
+		stride *= n
+	}
+	return to
+}
