@@ -1,0 +1,163 @@
+package mesh
+
+// A Partial asks for the derivative along the listed axes: none for the value, and at most two.
+type Partial struct {
+	Along []int
+	Out   []float64 // one for each point
+}
+
+// A Reader interpolates a Surface at many points. It serves one goroutine.
+type Reader struct {
+	surface *Surface
+	cursors []cursor // one for each axis
+	clock   cursor
+	orders  []int        // by partial and axis
+	starts  []int        // of the lines along the last axis that a point touches
+	lines   [3][]float64 // each of those lines reduced to a number, by order of derivative
+	scratch []float64
+}
+
+// A cursor is the place of the current point along one axis.
+type cursor struct {
+	ruler    *Ruler
+	stencils []stencil // by cell, made when first needed; nil while the reader has seen few points
+	only     stencil
+	order    int
+	at       *stencil
+	weights  [3][4]float64
+}
+
+func (c *cursor) move(x float64) {
+	cell, x := c.ruler.Find(x)
+	if c.stencils == nil {
+		c.only, c.at = stencilOf(c.ruler.axis, cell), &c.only
+	} else if c.at = &c.stencils[cell]; c.at.width == 0 {
+		*c.at = stencilOf(c.ruler.axis, cell)
+	}
+	c.at.weigh(&c.weights, x, c.order)
+}
+
+// Reader returns a new reader.
+func (s *Surface) Reader() *Reader {
+	r := &Reader{surface: s, clock: cursor{ruler: NewRuler(s.Clock())}}
+	lines := 1
+	for k, ruler := range s.Mesh.rulers() {
+		r.cursors = append(r.cursors, cursor{ruler: ruler})
+		if k > 0 && !s.Mesh.Axes[k-1].Discrete {
+			lines *= 4
+		}
+	}
+	if len(r.cursors) == 0 {
+		r.cursors = []cursor{{ruler: NewRuler(Axis{Nodes: []float64{0}})}}
+		r.cursors[0].move(0)
+	}
+	r.starts, r.scratch = make([]int, lines), make([]float64, lines)
+	for order := range r.lines {
+		r.lines[order] = make([]float64, lines)
+	}
+	return r
+}
+
+// Read computes the partials at points, given as one column for each coordinate. There are as many as each Out is long.
+func (r *Reader) Read(points [][]float64, partials []Partial) {
+	if len(partials) == 0 {
+		return
+	}
+	r.prepare(partials)
+	s, axes := r.surface, len(r.cursors)
+	for i := range partials[0].Out {
+		for k := range s.Mesh.Axes {
+			r.cursors[k].move(points[k][i])
+		}
+		starts := r.touch()
+		if len(s.Times) <= 1 {
+			r.reduceLines(s.Slices[0], starts, 1, 0)
+		} else {
+			r.clock.move(s.Tick(points[len(s.Mesh.Axes)][i]))
+			for j, slice := range r.clock.at.node[:r.clock.at.width] {
+				r.reduceLines(s.Slices[slice], starts, r.clock.weights[0][j], j)
+			}
+		}
+		for p := range partials {
+			partials[p].Out[i] = r.reduce(r.orders[p*axes:][:axes], len(starts))
+		}
+	}
+}
+
+func (r *Reader) prepare(partials []Partial) {
+	axes := len(r.cursors)
+	r.orders = append(r.orders[:0], make([]int, axes*len(partials))...)
+	for k := range r.cursors {
+		r.cursors[k].order = 0
+	}
+	for p, partial := range partials {
+		for _, k := range partial.Along {
+			r.orders[p*axes+k]++
+			r.cursors[k].order = max(r.cursors[k].order, r.orders[p*axes+k])
+		}
+	}
+	if r.clock.stencils == nil && len(partials[0].Out) > 16 {
+		r.clock.stencils = make([]stencil, len(r.clock.ruler.edges))
+		for k := range r.cursors {
+			r.cursors[k].stencils = make([]stencil, len(r.cursors[k].ruler.edges))
+		}
+	}
+}
+
+// touch lists the lines that the current point needs, with the first axis varying fastest.
+func (r *Reader) touch() []int {
+	starts, n := r.starts, 1
+	starts[0] = 0
+	for k := range len(r.cursors) - 1 {
+		at, stride := r.cursors[k].at, r.surface.Mesh.strides[k]
+		for j := at.width - 1; j >= 0; j-- {
+			offset, to := int(at.node[j])*stride, starts[j*n:][:n]
+			for i, start := range starts[:n] {
+				to[i] = start + offset
+			}
+		}
+		n *= at.width
+	}
+	return starts[:n]
+}
+
+// reduceLines interpolates along the last axis. Every round but the first adds to what is there.
+func (r *Reader) reduceLines(values []float64, starts []int, share float64, round int) {
+	c := &r.cursors[len(r.cursors)-1]
+	n0, n1, n2, n3 := int(c.at.node[0]), int(c.at.node[1]), int(c.at.node[2]), int(c.at.node[3])
+	for order := 0; order <= c.order; order++ {
+		w, sums := &c.weights[order], r.lines[order][:len(starts)]
+		w0, w1, w2, w3 := share*w[0], share*w[1], share*w[2], share*w[3]
+		for i, start := range starts {
+			sum := (w0*values[start+n0] + w1*values[start+n1]) + (w2*values[start+n2] + w3*values[start+n3])
+			if round > 0 {
+				sum += sums[i]
+			}
+			sums[i] = sum
+		}
+	}
+}
+
+// reduce interpolates the n reduced lines along the other axes.
+func (r *Reader) reduce(orders []int, n int) float64 {
+	last := len(orders) - 1
+	from := r.lines[orders[last]]
+	for k := last - 1; k >= 0; k-- {
+		w, width := &r.cursors[k].weights[orders[k]], r.cursors[k].at.width
+		n /= width
+		to := r.scratch[:n]
+		for i := range to {
+			if width == 4 {
+				to[i] = (w[0]*from[i] + w[1]*from[i+n]) + (w[2]*from[i+2*n] + w[3]*from[i+3*n])
+				continue
+			}
+			sum := 0.0
+			for j := range width {
+				sum += w[j] * from[i+j*n]
+			}
+			to[i] = sum
+		}
+		from = to
+	}
+	return from[0]
+}
