@@ -5,7 +5,11 @@
 // linear system. Costs are minimized.
 package chain
 
-import "context"
+import (
+	"context"
+
+	"github.com/lehr-solver/lehr/internal/descent"
+)
 
 // A Chain is a controlled Markov chain with one current policy. It is not safe for concurrent use.
 //
@@ -29,17 +33,8 @@ type Chain interface {
 	Describe(state int) string
 }
 
-// A Policy is the law with log-density Z = -Q[Field]/Temperature + Prior·Z₀ against μ.
-// A temperature of 0 picks the minimizer, and +Inf leaves Q out.
-type Policy struct {
-	Field       []float64
-	Temperature float64
-	Prior       float64
-
-	// Logits is Z₀ for finite actions, as a table in the order of Tabulate, where -Inf rules an action out.
-	// If it is nil, Z₀ is what the chain was built with, or else 0.
-	Logits []float64
-}
+// A Policy is a value field and a temperature. Its Logits are in the order of Tabulate.
+type Policy = descent.Iterate
 
 // Averages receives a policy's averages over the actions.
 type Averages struct {
