@@ -80,8 +80,11 @@ func TestPolynomialsAndTheirDerivativesAreExact(t *testing.T) {
 	for range 100 {
 		x, y, z, time := random.Float64(), random.Float64(), random.Float64(), 2*random.Float64()
 		g, out := z*z*z+math.Pow(2-time, 1.5), make([]float64, 5)
-		reader.Read([][]float64{{2}, {x}, {y}, {z}, {time}},
-			[]Partial{{nil, out[:1]}, {[]int{1}, out[1:2]}, {[]int{2, 2}, out[2:3]}, {[]int{1, 3}, out[3:4]}, {[]int{3, 3}, out[4:]}})
+		var partials []Partial
+		for p, along := range [][]int{nil, {1}, {2, 2}, {1, 3}, {3, 3}} {
+			partials = append(partials, Partial{Along: along, Out: out[p : p+1]})
+		}
+		reader.Read([][]float64{{2}, {x}, {y}, {z}, {time}}, partials)
 		for p, want := range []float64{2 * x * x * x * y * y * g, 6 * x * x * y * y * g, 4 * x * x * x * g,
 			18 * x * x * y * y * z * z, 12 * x * x * x * y * y * z} {
 			near(t, "partial", out[p], want, 1e-11)
@@ -102,6 +105,18 @@ func TestEdgesOfAnAxis(t *testing.T) {
 	for _, x := range []float64{0.01, 6.28, -0.03, 20, -1e-20} {
 		near(t, "periodic", m.At(values, []float64{x}), math.Sin(x+1), 1e-5)
 	}
+}
+
+func TestSignedSlopesAndLinearValuesDoNotOvershoot(t *testing.T) {
+	s := &Surface{Mesh: New(Axis{Nodes: []float64{0, 1, 2, 3}}), Slices: [][]float64{{-100, -2, -1, -0.6}}}
+	out := make([]float64, 2)
+	s.Reader().Read([][]float64{{1.7}}, []Partial{{Along: []int{0}, Out: out[:1]}, {Along: []int{0}, Out: out[1:], Signed: true}})
+	if out[0] >= 0 {
+		t.Fatalf("the cubic's slope is %v, so this tests nothing", out[0])
+	}
+	near(t, "signed slope", out[1], 0.4/4, 1e-15)
+	s.Linear = true
+	near(t, "linear value", s.At([]float64{1.7}), -1.3, 1e-15)
 }
 
 func TestResampleIsTheSameInterpolant(t *testing.T) {

@@ -1,9 +1,14 @@
 package mesh
 
+import "slices"
+
 // A Partial asks for the derivative along the listed axes: none for the value, and at most two.
 type Partial struct {
 	Along []int
 	Out   []float64 // one for each point
+
+	// Signed keeps a derivative along one axis from crossing 0 where the differences of the nodes around it do not.
+	Signed bool
 }
 
 // A Reader interpolates a Surface at many points. It serves one goroutine.
@@ -11,7 +16,7 @@ type Reader struct {
 	surface *Surface
 	cursors []cursor // one for each axis
 	clock   cursor
-	orders  []int        // by partial and axis
+	orders  []int        // by partial and axis, and last those of the value
 	starts  []int        // of the lines along the last axis that a point touches
 	lines   [3][]float64 // each of those lines reduced to a number, by order of derivative
 	scratch []float64
@@ -22,6 +27,7 @@ type cursor struct {
 	ruler    *Ruler
 	stencils []stencil // by cell, made when first needed; nil while the reader has seen few points
 	only     stencil
+	width    int
 	order    int
 	at       *stencil
 	weights  [3][4]float64
@@ -30,25 +36,29 @@ type cursor struct {
 func (c *cursor) move(x float64) {
 	cell, x := c.ruler.Find(x)
 	if c.stencils == nil {
-		c.only, c.at = stencilOf(c.ruler.axis, cell), &c.only
+		c.only, c.at = stencilOf(c.ruler.axis, cell, c.width), &c.only
 	} else if c.at = &c.stencils[cell]; c.at.width == 0 {
-		*c.at = stencilOf(c.ruler.axis, cell)
+		*c.at = stencilOf(c.ruler.axis, cell, c.width)
 	}
 	c.at.weigh(&c.weights, x, c.order)
 }
 
 // Reader returns a new reader.
 func (s *Surface) Reader() *Reader {
-	r := &Reader{surface: s, clock: cursor{ruler: NewRuler(s.Clock())}}
+	width := cubic
+	if s.Linear {
+		width = 2
+	}
+	r := &Reader{surface: s, clock: cursor{ruler: NewRuler(s.Clock()), width: width}}
 	lines := 1
 	for k, ruler := range s.Mesh.rulers() {
-		r.cursors = append(r.cursors, cursor{ruler: ruler})
+		r.cursors = append(r.cursors, cursor{ruler: ruler, width: width})
 		if k > 0 && !s.Mesh.Axes[k-1].Discrete {
-			lines *= 4
+			lines *= width
 		}
 	}
 	if len(r.cursors) == 0 {
-		r.cursors = []cursor{{ruler: NewRuler(Axis{Nodes: []float64{0}})}}
+		r.cursors = []cursor{{ruler: NewRuler(Axis{Nodes: []float64{0}}), width: 1}}
 		r.cursors[0].move(0)
 	}
 	r.starts, r.scratch = make([]int, lines), make([]float64, lines)
@@ -70,23 +80,62 @@ func (r *Reader) Read(points [][]float64, partials []Partial) {
 			r.cursors[k].move(points[k][i])
 		}
 		starts := r.touch()
-		if len(s.Times) <= 1 {
-			r.reduceLines(s.Slices[0], starts, 1, 0)
-		} else {
+		if len(s.Times) > 1 {
 			r.clock.move(s.Tick(points[len(s.Mesh.Axes)][i]))
-			for j, slice := range r.clock.at.node[:r.clock.at.width] {
-				r.reduceLines(s.Slices[slice], starts, r.clock.weights[0][j], j)
-			}
 		}
+		r.reduceSlices(starts)
 		for p := range partials {
 			partials[p].Out[i] = r.reduce(r.orders[p*axes:][:axes], len(starts))
 		}
+		for p := range partials {
+			if q := &partials[p]; q.Signed && q.Along[0] == q.Along[len(q.Along)-1] {
+				q.Out[i] = r.keepSign(q.Out[i], q.Along, starts)
+			}
+		}
+	}
+}
+
+// keepSign holds a derivative to at least a quarter of the least divided difference, if those all have one sign.
+func (r *Reader) keepSign(derivative float64, along, starts []int) float64 {
+	c := &r.cursors[along[0]]
+	weights, n := c.weights[0], c.at.width
+	var d [4]float64
+	for j := range n {
+		c.weights[0] = [4]float64{}
+		c.weights[0][j] = 1
+		r.reduceSlices(starts)
+		d[j] = r.reduce(r.orders[len(r.orders)-len(r.cursors):], len(starts))
+	}
+	c.weights[0] = weights
+	for order := 1; order <= len(along); order++ {
+		n--
+		for j := range n {
+			d[j] = float64(order) * (d[j+1] - d[j]) / (c.at.x[j+order] - c.at.x[j])
+		}
+	}
+	switch {
+	case n > 0 && slices.Min(d[:n]) > 0:
+		return max(derivative, slices.Min(d[:n])/4)
+	case n > 0 && slices.Max(d[:n]) < 0:
+		return min(derivative, slices.Max(d[:n])/4)
+	}
+	return derivative
+}
+
+func (r *Reader) reduceSlices(starts []int) {
+	s := r.surface
+	if len(s.Times) <= 1 {
+		r.reduceLines(s.Slices[0], starts, 1, 0)
+		return
+	}
+	for j, slice := range r.clock.at.node[:r.clock.at.width] {
+		r.reduceLines(s.Slices[slice], starts, r.clock.weights[0][j], j)
 	}
 }
 
 func (r *Reader) prepare(partials []Partial) {
 	axes := len(r.cursors)
-	r.orders = append(r.orders[:0], make([]int, axes*len(partials))...)
+	r.orders = append(r.orders[:0], make([]int, axes*(len(partials)+1))...)
 	for k := range r.cursors {
 		r.cursors[k].order = 0
 	}

@@ -17,7 +17,7 @@ func taps(to, from Axis) []tap {
 	for i, x := range to.Nodes {
 		cell, x := ruler.Find(x)
 		if cell != current {
-			s, current = stencilOf(from, cell), cell
+			s, current = stencilOf(from, cell, cubic), cell
 		}
 		s.weigh(&w, x, 0)
 		all[i] = tap{weight: w[0], node: s.node}

@@ -8,15 +8,18 @@ type stencil struct {
 	width int
 }
 
-// stencilOf returns the stencil of a cell, as Ruler.Find numbers them.
-func stencilOf(axis Axis, cell int) stencil {
+// cubic is the width of a full stencil.
+const cubic = 4
+
+// stencilOf returns the stencil of a cell, as Ruler.Find numbers them, with up to 2 or 4 nodes.
+func stencilOf(axis Axis, cell, width int) stencil {
 	n := len(axis.Nodes)
-	s, first := stencil{width: min(n, 4)}, max(0, min(cell-1, n-4))
+	s, first := stencil{width: min(n, width)}, max(0, min(cell+1-width/2, n-width))
 	switch {
 	case axis.Discrete:
 		s.width, first = 1, cell
 	case axis.Period > 0:
-		s.width, first = 4, cell-1
+		s.width, first = width, cell+1-width/2
 	}
 	for k := range s.node {
 		i := first
@@ -40,7 +43,7 @@ func stencilOf(axis Axis, cell int) stencil {
 
 // weigh sets the weights of the nodes in the interpolant at x, and in its derivatives up to the given order.
 func (s *stencil) weigh(w *[3][4]float64, x float64, order int) {
-	if s.width < 4 {
+	if s.width < cubic {
 		s.weighShort(w, x)
 		return
 	}

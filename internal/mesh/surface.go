@@ -8,6 +8,7 @@ type Surface struct {
 	Mesh   *Mesh
 	Times  []float64 // ascending to the horizon; nil for one slice
 	Slices [][]float64
+	Linear bool // multilinear instead: it never leaves the range of the nodes around a point
 }
 
 // At interpolates at one point. For many points, use a Reader.
