@@ -1,0 +1,127 @@
+package flow
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/descent"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// An Audit computes the optima of a chain, and the theorems' bounds with their true constants.
+type Audit struct {
+	*Critic
+	Best []float64 // v*₀
+
+	logits []float64
+	tilt   []float64 // ln∫exp(Z₀)dμ by state; nil if Z₀ is 0
+}
+
+// NewAudit solves for v*₀. If tilted, the flows that it judges start from a Z₀ that is not 0: logits, or the chain's own.
+func NewAudit(ctx context.Context, c chain.Tabulator, tol float64, tilted bool, logits []float64) (*Audit, error) {
+	a := &Audit{Critic: NewCritic(c, tol), Best: c.Start(), logits: logits}
+	if err := a.Optimum(ctx, a.Best, 0); err != nil || !tilted {
+		return a, err
+	}
+	a.tilt = a.field()
+	return a, c.Tabulate(a.Reference(1, logits), nil, func(t *chain.Table) {
+		a.tilt[t.State] = mean(t, func(k int) float64 { return t.Prior[k] - t.LogDensity[k] })
+	})
+}
+
+// Soft is the optimum at one τ > 0, and the integrals under its policy π* that the bounds are made of.
+type Soft struct {
+	Tau           float64
+	Value         []float64 // v*_τ
+	FromStart     []float64 // E∫Γ KL(π*|π(Z₀)) dt
+	FromReference []float64 // E∫Γ KL(π*|μ) dt
+}
+
+// Soften solves for v*_τ, starting from the value field near, and adopts its policy.
+func (a *Audit) Soften(ctx context.Context, tau float64, near []float64) (s Soft, err error) {
+	s = Soft{Tau: tau, Value: slices.Clone(near)}
+	if err := a.Optimum(ctx, s.Value, tau); err != nil {
+		return s, err
+	}
+	if _, err := a.adopt(s.policy(a.logits), tau, a.kl); err != nil {
+		return s, err
+	}
+	if s.FromReference, err = a.Integral(ctx, a.kl); err != nil || a.tilt == nil {
+		s.FromStart = s.FromReference
+		return s, err
+	}
+	err = a.Tabulate(s.policy(a.logits), nil, func(t *chain.Table) {
+		a.kl[t.State] += a.tilt[t.State] - mean(t, func(k int) float64 { return t.Prior[k] })
+	})
+	if err == nil {
+		s.FromStart, err = a.Integral(ctx, a.kl)
+	}
+	return s, err
+}
+
+func (s Soft) policy(logits []float64) chain.Policy {
+	return chain.Policy{Field: s.Value, Temperature: s.Tau, Logits: logits}
+}
+
+// Bound returns the right side of (22) at a time when the schedule is s.Tau. For a constant schedule that is (23).
+func (s Soft) Bound(schedule descent.Schedule, time float64) ([]float64, error) {
+	start, excess, err := schedule.BoundFactors(time)
+	bound := vec.Make[float64](len(s.Value))
+	vec.Axpy(bound, start, s.FromStart)
+	vec.Axpy(bound, excess, s.FromReference)
+	return bound, err
+}
+
+// Distance returns the two sides of (24) at that time of a constant schedule: the integral of the squared total variation
+// between π* and p, and 2e^(-τs) times FromStart. The constant is Pinsker's, for a norm that is 2 between distinct points.
+// Call it straight after Soften.
+func (a *Audit) Distance(ctx context.Context, s Soft, p chain.Policy, time float64) (distance, bound []float64, err error) {
+	z := func(t *chain.Table, k int) float64 { return p.Prior*t.Prior[k] - t.Q[0][k]/p.Temperature }
+	fields, norm := [][]float64{p.Field}, a.field()
+	err = a.Tabulate(p, fields, func(t *chain.Table) {
+		norm[t.State] = mean(t, func(k int) float64 { return z(t, k) - t.LogDensity[k] })
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	// The norm is twice the mass by which π* exceeds p. That integrand is bounded, so the rule fitted to π* suits it.
+	err = a.Tabulate(s.policy(p.Logits), fields, func(t *chain.Table) {
+		excess := mean(t, func(k int) float64 { return max(-math.Expm1(z(t, k)-norm[t.State]-t.LogDensity[k]), 0) })
+		norm[t.State] = 4 * excess * excess
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	bound = a.field()
+	vec.Axpy(bound, 2*math.Exp(-s.Tau*time), s.FromStart)
+	distance, err = a.Integral(ctx, norm)
+	return distance, bound, err
+}
+
+// BiasBound returns E∫Γ(H_τ - H)(v*₀)dt under the Gibbs policy of v*₀, and adopts that policy. It is that policy's v_τ
+// less v*₀, so it bounds v*_τ - v*₀: a form of Theorem 2.10 with no unknown constant.
+func (a *Audit) BiasBound(ctx context.Context, tau float64) ([]float64, error) {
+	if _, err := a.adopt(chain.Policy{Field: a.Best, Temperature: tau}, tau, nil); err != nil {
+		return nil, err
+	}
+	return a.Integral(ctx, a.residual)
+}
+
+// FiniteBiasBound is BiasBound with τ·ln(1/min μ) in place of H_τ - H, as in Theorem 2.11. The actions must be finite.
+// Call it straight after BiasBound.
+func (a *Audit) FiniteBiasBound(ctx context.Context, tau float64) ([]float64, error) {
+	rate := a.field()
+	err := a.Tabulate(a.Reference(0, nil), nil, func(t *chain.Table) {
+		for _, w := range t.Weight {
+			if w > 0 {
+				rate[t.State] = max(rate[t.State], -tau*math.Log(w))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a.Integral(ctx, rate)
+}

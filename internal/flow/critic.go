@@ -1,0 +1,145 @@
+// Package flow follows policy mirror descent on one chain, and measures on it what the theory speaks of.
+// Equation numbers are those of Sethi, Šiška and Zhang, "Entropy annealing for policy mirror descent in continuous time
+// and space". Costs are minimized.
+package flow
+
+import (
+	"context"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// A Critic evaluates policies on a chain. Its integrals are under the policy that it last adopted.
+type Critic struct {
+	chain.Tabulator
+	tol          float64 // of linear solves
+	residual, kl []float64
+}
+
+// NewCritic returns a critic whose linear solves leave at most that share of their right side.
+func NewCritic(c chain.Tabulator, tol float64) *Critic {
+	residual := c.Start()
+	return &Critic{c, tol, residual, vec.Make[float64](len(residual))}
+}
+
+func (c *Critic) field() []float64 { return vec.Make[float64](len(c.residual)) }
+
+// Reference returns the policy π(prior·Z₀), which at prior 0 is μ.
+func (c *Critic) Reference(prior float64, logits []float64) chain.Policy {
+	return chain.Policy{Field: c.Start(), Temperature: math.Inf(1), Prior: prior, Logits: logits}
+}
+
+// adopt makes p the current policy, and returns the largest absolute residual of its Field.
+func (c *Critic) adopt(p chain.Policy, tau float64, kl []float64) (float64, error) {
+	lo, hi, err := c.Improve(p, chain.Averages{Tau: tau, Residual: c.residual, KL: kl})
+	if err == nil && math.IsNaN(lo+hi) {
+		err = chain.ErrNaN
+	}
+	return max(-lo, hi), err
+}
+
+// Value adopts p, and sets dst to its value v_τ, the solution of (17).
+func (c *Critic) Value(ctx context.Context, dst []float64, p chain.Policy, tau float64) error {
+	if _, err := c.adopt(p, tau, nil); err != nil {
+		return err
+	}
+	copy(dst, p.Field)
+	return c.add(ctx, dst, c.residual)
+}
+
+// Values adopts p, and returns its value v₀ and the integral of KL(π|μ), of which v_τ adds τ times.
+func (c *Critic) Values(ctx context.Context, p chain.Policy) (value, entropy []float64, err error) {
+	if _, err := c.adopt(p, 0, c.kl); err != nil {
+		return nil, nil, err
+	}
+	value = c.field()
+	copy(value, p.Field)
+	if err := c.add(ctx, value, c.residual); err != nil {
+		return nil, nil, err
+	}
+	entropy, err = c.Integral(ctx, c.kl)
+	return value, entropy, err
+}
+
+func (c *Critic) add(ctx context.Context, x, b []float64) error {
+	if _, err := c.Evaluate(ctx, x, b, chain.Accuracy{Tol: c.tol}); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// Integral returns E∫Γh(X)dt from each state.
+func (c *Critic) Integral(ctx context.Context, h []float64) ([]float64, error) {
+	x := c.field()
+	return x, c.add(ctx, x, h)
+}
+
+// Occupancy returns the discounted time spent at each state by a process that starts with the given law.
+func (c *Critic) Occupancy(ctx context.Context, start []float64) ([]float64, error) {
+	x := c.field()
+	_, err := c.Evaluate(ctx, x, start, chain.Accuracy{Tol: c.tol, Transpose: true})
+	return x, err
+}
+
+// Running returns a field that is 1 where the process runs, and 0 where it has ended.
+func (c *Critic) Running(ctx context.Context) ([]float64, error) {
+	ones := c.field()
+	vec.Fill(ones, 1)
+	duration, err := c.Integral(ctx, ones)
+	for i, t := range duration {
+		if t == 0 {
+			ones[i] = 0
+		}
+	}
+	return ones, err
+}
+
+// Settle adopts p, whose temperature is infinite, and makes its Field its value v_τ. That does not change such a policy,
+// so the residual can be checked. It refuses a policy whose value is not finite, which it calls by the given name.
+func (c *Critic) Settle(ctx context.Context, p chain.Policy, tau float64, name string) error {
+	first, err := c.adopt(p, tau, nil)
+	left := first
+	for round := 0; err == nil && round < 4 && left > 1e-7*first; round++ {
+		if err = c.add(ctx, p.Field, c.residual); err == nil {
+			left, err = c.adopt(p, tau, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if !(left <= 1e-2*first) {
+		return fault.New("the value of %s is not finite at %s, or too large to compute: under it the process does not end, "+
+			"and its costs are not discounted away", name, c.Describe(largest(c.residual)))
+	}
+	if c.Floors().Discount >= 0 {
+		return nil
+	}
+	// Where costs outgrow a negative discount, the linear system still has a solution, but its durations are negative.
+	vec.Fill(c.kl, 1)
+	duration, err := c.Integral(ctx, c.kl)
+	if shortest, longest := vec.Range(duration); err == nil && shortest < -1e-3*longest {
+		return fault.New("the value of %s is not finite at %s: the process outlasts the negative discount",
+			name, c.Describe(largest(duration)))
+	}
+	return err
+}
+
+// largest returns the index of the entry of greatest size.
+func largest(x []float64) int {
+	at := 0
+	for i, v := range x {
+		if math.Abs(v) > math.Abs(x[at]) {
+			at = i
+		}
+	}
+	return at
+}
+
+// Optimum turns the value field v into v*_τ, as nearly as the critic's accuracy asks and rounding allows.
+func (c *Critic) Optimum(ctx context.Context, v []float64, tau float64) error {
+	_, err := new(chain.Solver).Solve(ctx, c.Tabulator, v, chain.Goal{Tau: tau, Share: c.tol, Rough: true})
+	return err
+}

@@ -1,0 +1,67 @@
+package flow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// Variation visits each running state with the first variation Lᵃv + f + τ ln dπ/dμ at each of its actions,
+// where value is v_τ of p. By (17) the variation has mean 0, which is enforced against rounding.
+func (c *Critic) Variation(p chain.Policy, tau float64, value []float64, visit func(t *chain.Table, q []float64)) error {
+	var q []float64
+	return c.Tabulate(p, [][]float64{value}, func(t *chain.Table) {
+		q = slices.Grow(q[:0], len(t.Weight))[:len(t.Weight)]
+		for a := range q {
+			if q[a] = t.Q[0][a]; tau > 0 {
+				q[a] += tau * t.LogDensity[a]
+			}
+		}
+		center := mean(t, func(a int) float64 { return q[a] })
+		for a := range q {
+			q[a] -= center
+		}
+		visit(t, q)
+	})
+}
+
+// mean averages h over the actions of a table. Those that are ruled out may have any h.
+func mean(t *chain.Table, h func(a int) float64) (sum float64) {
+	for a, w := range t.Weight {
+		if w > 0 {
+			sum += w * h(a)
+		}
+	}
+	return sum
+}
+
+// A Direction is a change of Z, at action a of a table where the first variation is q.
+type Direction func(t *chain.Table, a int, q float64) float64
+
+// Derivative returns that of v_τ of p when Z moves along dz and τ at the rate dtau: Proposition 3.9.
+// The critic must have adopted p, and value and entropy must be its v_τ and its integral of KL.
+func (c *Critic) Derivative(
+	ctx context.Context, p chain.Policy, tau float64, value, entropy []float64, dz Direction, dtau float64,
+) ([]float64, error) {
+	rate := c.field()
+	err := c.Variation(p, tau, value, func(t *chain.Table, q []float64) {
+		rate[t.State] = mean(t, func(a int) float64 { return q[a] * dz(t, a, q[a]) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	derivative, err := c.Integral(ctx, rate)
+	vec.Axpy(derivative, dtau, entropy)
+	return derivative, err
+}
+
+// Regret returns, by state, the rate at which p loses against a field: E Q[field] + τ·KL(π|μ). If the field is v_τ of
+// another policy, this is the integrand of the performance difference (32).
+func (c *Critic) Regret(p chain.Policy, tau float64, field []float64) ([]float64, error) {
+	rate := c.field()
+	return rate, c.Tabulate(p, [][]float64{field}, func(t *chain.Table) {
+		rate[t.State] = mean(t, func(a int) float64 { return t.Q[0][a] + tau*t.LogDensity[a] })
+	})
+}
