@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 const (
@@ -173,7 +175,10 @@ func numbers[T Number](a *npy) ([]T, error) {
 	return rowMajor(a, values), nil
 }
 
-func allocate[T Number](n int) []T { return make([]T, n) }
+// allocate puts large arrays on huge pages, since page faults would cost more than the reading.
+func allocate[T Number](n int) []T {
+	return cast[T](vec.Make[float64]((n*int(unsafe.Sizeof(T(0))) + 7) / 8))[:n:n]
+}
 
 // texts reads an array of strings in C order.
 func (a *npy) texts() ([]string, error) {
@@ -258,8 +263,12 @@ func decode[T Number](dst []T, raw []byte, kind byte, width int) error {
 	return convert(dst, wide)
 }
 
+type element interface {
+	Number | int8 | int16 | uint16 | uint32 | uint64
+}
+
 // convert copies src to dst, and refuses to change a number on its way into an integer.
-func convert[T Number, S int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](dst []T, src []S) error {
+func convert[T Number, S element](dst []T, src []S) error {
 	whole := dtype[T]()[0] != 'f'
 	for i, x := range src[:len(dst)] {
 		dst[i] = T(x)
