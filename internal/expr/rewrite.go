@@ -54,7 +54,10 @@ func Substitution(with map[*Node]*Node) func(*Node) *Node {
 }
 
 // Eval evaluates n at one point, slowly. A variable that at lacks is NaN.
-func (n *Node) Eval(at map[*Node]float64) float64 {
+func (n *Node) Eval(at map[*Node]float64) float64 { return n.Values(at)[n] }
+
+// Values is Eval for n and every node under it.
+func (n *Node) Values(at map[*Node]float64) map[*Node]float64 {
 	values := map[*Node]float64{}
 	Walk(func(m *Node) {
 		switch m.Op {
@@ -74,5 +77,5 @@ func (n *Node) Eval(at map[*Node]float64) float64 {
 			values[m] = m.Op.apply(x[0], x[1], x[2])
 		}
 	}, n)
-	return values[n]
+	return values
 }
