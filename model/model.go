@@ -1,0 +1,114 @@
+// Package model describes a stochastic control problem as its author states it: in a TOML file, or with struct literals.
+// The fields mirror the keys of the file. Reading checks the layout; the meaning is checked when the model is compiled.
+package model
+
+import (
+	"math"
+	"strconv"
+)
+
+// An Expr is an expression, such as "0.5", "-cap", "u*dt + sigma*dW" or the vector "[1, 2]". The empty one is absent.
+type Expr string
+
+// Number spells x exactly.
+func Number(x float64) Expr {
+	switch {
+	case math.IsInf(x, 1):
+		return "∞" // unlike inf, no name can hide it
+	case math.IsInf(x, -1):
+		return "-∞"
+	}
+	return Expr(strconv.FormatFloat(x, 'g', -1, 64))
+}
+
+// Numbers spells each of xs.
+func Numbers(xs ...float64) []Expr {
+	list := make([]Expr, len(xs))
+	for i, x := range xs {
+		list[i] = Number(x)
+	}
+	return list
+}
+
+// A Pair is the two ends of a range, or a mean and a standard deviation. The zero Pair is absent.
+type Pair [2]Expr
+
+// A Model is a controlled diffusion with a cost or a reward. With no States it is a static problem.
+type Model struct {
+	Title      string
+	Parameters map[string]Expr
+	States     []State // in the order of the coordinates
+	Actions    []Action
+	Let        map[string]Expr // named expressions
+	Dynamics   map[string]Expr // the Itô equation of the state x, under "dx"
+	Inside     Expr            // a condition that cuts the domain out of the box of the ranges
+
+	Maximize bool // the amounts below are rewards, not costs
+	Running  Expr // paid per unit of time
+	Exit     Expr // paid on leaving the domain
+	Discount Expr // a rate
+	Horizon  Expr // the final time
+	Terminal Expr // paid at the final time
+	Stop     Expr // paid on choosing to stop
+
+	source *source // nil unless the model was parsed
+}
+
+// A State is a coordinate with a Range, or a regime that jumps among Values.
+type State struct {
+	Name     string
+	Size     Expr // makes the state a vector
+	Range    Pair
+	Boundary []Boundary // none for exits, one for both ends, or one for each
+	Start    Start
+	Points   Expr   // grid points, ends included
+	Spacing  string // "uniform", the default, or "log"
+	Cluster  Expr   // a value that needs more points near it
+
+	Values []Expr
+	Rates  [][]Expr // Rates[i][j] is the rate of jumps from value i to value j
+}
+
+// Start says where the process begins. At most one field is set.
+type Start struct {
+	At     Expr
+	Range  Pair
+	Normal Pair
+}
+
+// A Boundary is what happens at an end of a range.
+type Boundary struct {
+	Kind   BoundaryKind
+	Amount Expr // an Exit's own payment, or a Reflect's slope toward increasing x
+}
+
+// A BoundaryKind names a kind of Boundary.
+type BoundaryKind string
+
+// The kinds of boundary.
+const (
+	Exit      BoundaryKind = "exit"
+	Reflect   BoundaryKind = "reflect"
+	Constrain BoundaryKind = "constrain"
+	Periodic  BoundaryKind = "periodic"
+)
+
+// An Action is one factor of the action set. Exactly one of Values, Range, Normal and Ball is set.
+type Action struct {
+	Name    string
+	Size    Expr // makes the action a vector
+	Values  []Expr
+	Weights []Expr // of the reference measure on a finite set; uniform if absent
+	Range   Pair
+	Points  Expr // makes Range a finite, evenly spaced set
+	Normal  Pair // the real line, with a Gaussian reference measure
+	Ball    Expr // the radius of a Euclidean ball
+}
+
+// Objective returns the name of the table that holds the costs or rewards: "minimize" or "maximize".
+func (m *Model) Objective() string {
+	if m.Maximize {
+		return "maximize"
+	}
+	return "minimize"
+}
