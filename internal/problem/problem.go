@@ -5,6 +5,7 @@ package problem
 import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/model"
 )
 
 // A Problem is a controlled diffusion with its costs. It is not changed once compiled.
@@ -27,6 +28,21 @@ type Problem struct {
 	Exit              *expr.Node // paid where Inside ends; nil if the model has none
 	Terminal          *expr.Node // nil without a horizon
 	Stop, Inside      *expr.Node // nil if absent
+
+	// Model and Set are what was compiled, and Parameters the values that resulted.
+	Model      *model.Model
+	Set        map[string]string
+	Parameters map[string][]float64
+
+	// Rules are what WithPolicy put in place of the original problem's ActionVars.
+	Rules []*expr.Node
+
+	names   map[string]*definition
+	roles   map[*expr.Node]role
+	origins map[*expr.Node]*expr.Syntax
+	sites   []site
+	level   *expr.Node
+	policy  map[*expr.Node]*expr.Node
 }
 
 // A Name is the modeler's name for Size consecutive variables.
@@ -80,7 +96,7 @@ const (
 // An End is one end of a state's range.
 type End struct {
 	Kind   Boundary
-	Amount *expr.Node // for Exit and Reflect; nil at an exit that Inside keeps out of reach
+	Amount *expr.Node // for Exit and Reflect
 }
 
 // Vars returns the variables of a point.

@@ -1,0 +1,142 @@
+package problem
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+func (c *compiler) domain() {
+	const key = "domain.inside"
+	inside := c.scalar(key, c.Model.Inside, ofPoint)
+	switch {
+	case inside == nil || inside.Is(1):
+		return
+	case inside.Is(0):
+		c.fail(key, "this never holds, so the domain is empty")
+	case len(c.Model.States) == 0:
+		c.fail(key, "a model with no [states] has no domain")
+	}
+	c.Inside, c.level = inside, levelOf(inside)
+	if c.level == nil {
+		c.fail(key, `this must be a condition, such as "x^2 + y^2 < 1"; join several with "and" and "or"`)
+	}
+	c.sites = append(c.sites, site{key: key, node: c.level, mayBeInfinite: true})
+}
+
+// Level returns a function that is positive inside the domain and negative outside, or nil without Inside.
+// It is continuous wherever the sides of the comparisons are, except across the condition of an if.
+func (p *Problem) Level() *expr.Node { return p.level }
+
+// levelOf returns nil unless condition is made of comparisons.
+func levelOf(condition *expr.Node) *expr.Node {
+	done := map[*expr.Node]*expr.Node{}
+	var level func(*expr.Node) *expr.Node
+	level = func(n *expr.Node) *expr.Node {
+		l, ok := done[n]
+		if !ok {
+			l = levelStep(n, level)
+			done[n] = l
+		}
+		return l
+	}
+	return level(condition)
+}
+
+func levelStep(n *expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
+	g := n.Graph()
+	switch {
+	case n.Is(0):
+		return g.Const(-1)
+	case n.Is(1):
+		return g.Const(1)
+	case len(n.Args) == 0:
+		return nil
+	}
+	first, last := n.Args[0], n.Args[len(n.Args)-1]
+	switch n.Op {
+	case expr.Less, expr.LessEqual:
+		return last.Sub(first)
+	case expr.Equal:
+		return n.If(g.Const(1), g.Const(-1))
+	case expr.Not:
+		if l := level(first); l != nil {
+			return l.Neg()
+		}
+	case expr.And, expr.Mul, expr.Min:
+		return joinLevels(expr.Min, 1, n.Args, level)
+	case expr.Or, expr.Max:
+		return joinLevels(expr.Max, 0, n.Args, level)
+	case expr.If:
+		if yes, no := level(n.Args[1]), level(last); yes != nil && no != nil {
+			return first.If(yes, no)
+		}
+	}
+	return nil
+}
+
+// joinLevels combines the levels of two conditions, leaving out one that is the neutral constant.
+func joinLevels(op expr.Op, neutral float64, args []*expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
+	a, b := level(args[0]), level(args[1])
+	switch {
+	case a == nil || b == nil:
+		return nil
+	case args[0].Is(neutral):
+		return b
+	case args[1].Is(neutral):
+		return a
+	}
+	return expr.Apply(op, a, b)
+}
+
+// slack is how far from a boundary a typed point may be and still lie on it: about seven digits.
+func (s *State) slack(x float64) float64 {
+	size := s.Range[1] - s.Range[0]
+	if s.Log || math.IsInf(size, 0) {
+		size = math.Abs(x)
+	}
+	return 1e-7 * size
+}
+
+// atEnd reports whether a point lies on one end of state i.
+func (p *Problem) atEnd(point []float64, i, side int) bool {
+	s, x := &p.States[i], point[len(p.Regimes)+i]
+	return math.Abs(x-s.Range[side]) <= s.slack(x)
+}
+
+func (p *Problem) atHorizon(point []float64) bool { return point[len(point)-1] >= p.Horizon }
+
+// paysExit reports whether the common exit amount is due at a point.
+func (p *Problem) paysExit(point []float64) bool {
+	for i, s := range p.States {
+		for side, end := range s.Ends {
+			if end.Kind == Exit && end.Amount == p.Exit && p.atEnd(point, i, side) {
+				return true
+			}
+		}
+	}
+	return p.Inside != nil && p.nearSide(point, -1)
+}
+
+// nearSide reports whether a point is inside the domain (side 1) or outside it (side -1), or would be within the slack.
+func (p *Problem) nearSide(point []float64, side float64) bool {
+	at := p.bind(point, nil)
+	level := side * p.level.Eval(at)
+	if level >= 0 {
+		return true
+	}
+	gain := 0.0
+	for _, s := range p.States {
+		x, moved := at[s.Var], []float64{level}
+		for _, step := range [...]float64{-1, 1} {
+			at[s.Var] = x + step*s.slack(x)
+			if l := side * p.level.Eval(at); !math.IsNaN(l) {
+				moved = append(moved, l)
+			}
+		}
+		at[s.Var] = x
+		gain += slices.Max(moved) - level
+	}
+	return level+gain >= 0
+}

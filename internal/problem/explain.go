@@ -1,0 +1,154 @@
+package problem
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+)
+
+// A site is an expression of the model that must be finite, in the user's sign.
+type site struct {
+	key           string
+	node          *expr.Node
+	applies       func(p *Problem, point []float64) bool // nil for everywhere
+	mayBeInfinite bool
+}
+
+// Fault returns an error at the position of a key: "states.x", "actions.u", or a bare "inside", "exit", "discount" and so on.
+// The empty key stands for the file.
+func (p *Problem) Fault(key, format string, args ...any) error {
+	switch key {
+	case "inside":
+		key = "domain.inside"
+	case "running", "exit", "discount", "horizon", "terminal", "stop":
+		key = p.Model.Objective() + "." + key
+	}
+	key, _, _ = strings.Cut(key, "[")
+	return fault.At(p.Model.Position(key), format, args...)
+}
+
+// Explain returns the fault that names an expression that is NaN or infinite at a point, or nil if there is none.
+// With a nil action it tries a few from across the action set, and lets an infinity that depends on the action pass.
+func (p *Problem) Explain(point, action []float64) error {
+	if err := p.explainRanges(point); err != nil {
+		return err
+	}
+	if action != nil || len(p.Actions) == 0 {
+		return p.explainAt(point, action, false)
+	}
+	for _, share := range [...]float64{0.47, 0.001, 0.999, 0.2, 0.8} {
+		if err := p.explainAt(point, p.sampleAction(point, share), true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Problem) explainRanges(point []float64) error {
+	at := p.bind(point, nil)
+	for _, a := range p.Actions {
+		if a.Kind != gibbs.Interval {
+			continue
+		}
+		name, lo, hi := a.Vars[0].Name, a.Lo.Eval(at), a.Hi.Eval(at)
+		if !(lo <= hi+1e-12*math.Abs(hi)) {
+			return p.Fault("actions."+name, "the range of %s is %s at %s, and holds no action",
+				name, spellAll([]float64{lo, hi}), p.Describe(point))
+		}
+	}
+	return nil
+}
+
+// sampleAction returns the action that lies a share of the way through each factor of the action set.
+func (p *Problem) sampleAction(point []float64, share float64) []float64 {
+	at := p.bind(point, nil)
+	var action []float64
+	for _, a := range p.Actions {
+		var x float64
+		switch a.Kind {
+		case gibbs.Finite:
+			x = a.Values[int(share*float64(len(a.Values)))]
+		case gibbs.Normal:
+			x = a.Mean + a.SD*6*(share-0.5)
+		case gibbs.Ball:
+			x = a.Radius * (2*share - 1) / math.Sqrt(float64(len(a.Vars)))
+		case gibbs.Interval:
+			lo, hi := a.Lo.Eval(at), a.Hi.Eval(at)
+			if math.IsInf(lo, 0) {
+				lo = min(hi, 0) - 10
+			}
+			if math.IsInf(hi, 0) {
+				hi = max(lo, 0) + 10
+			}
+			x = lo + share*(hi-lo)
+		}
+		action = append(action, slices.Repeat([]float64{x}, len(a.Vars))...)
+	}
+	return action
+}
+
+func (p *Problem) explainAt(point, action []float64, sampled bool) error {
+	at := p.bind(point, action)
+	for a, rule := range p.policy {
+		at[a] = rule.Eval(at)
+	}
+	actions := expr.SetOf(p.ActionVars()...)
+	for _, s := range p.sites {
+		if s.applies != nil && !s.applies(p, point) {
+			continue
+		}
+		values := s.node.Values(at)
+		x := values[s.node]
+		if isFinite(x) || s.mayBeInfinite && !math.IsNaN(x) {
+			continue
+		}
+		cause := p.cause(s.node, values)
+		if sampled && !math.IsNaN(x) && cause.Uses(actions) {
+			continue
+		}
+		where := p.Describe(point)
+		if cause.Uses(actions) {
+			where = strings.TrimPrefix(where+", "+strings.Join(assignments(p.ActionNames, action), ", "), ", ")
+		}
+		if where != "" {
+			where = " at " + where
+		}
+		if origin := p.origins[cause]; origin != nil {
+			return origin.Fault("%s is %s%s", origin, unusable(values[cause]), where)
+		}
+		return p.Fault(s.key, "%s is %s%s", label(s.key), unusable(x), where)
+	}
+	return nil
+}
+
+// cause descends from a node that is not finite to the operation that made it so.
+func (p *Problem) cause(n *expr.Node, values map[*expr.Node]float64) *expr.Node {
+	for {
+		args := n.Args
+		if n.Op == expr.If {
+			args = args[1:2]
+			if values[n.Args[0]] == 0 {
+				args = n.Args[2:]
+			}
+		}
+		i := slices.IndexFunc(args, func(a *expr.Node) bool { return math.IsNaN(values[a]) })
+		if i < 0 {
+			i = slices.IndexFunc(args, func(a *expr.Node) bool { return math.IsInf(values[a], 0) })
+		}
+		if i < 0 || len(args[i].Args) == 0 && p.origins[args[i]] == nil {
+			return n
+		}
+		n = args[i]
+	}
+}
+
+func unusable(x float64) string {
+	if math.IsNaN(x) {
+		return "not a number (NaN)"
+	}
+	return "infinite"
+}
