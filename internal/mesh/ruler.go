@@ -90,3 +90,7 @@ func (r *Ruler) Find(x float64) (cell int, within float64) {
 	}
 	return cell, x
 }
+
+// Focus returns where the axis is finest, and about half the distance from there at which its cells are twice as wide.
+// On an even axis that distance is at least half of its length.
+func (r *Ruler) Focus() (center, scale float64) { return r.center, r.scale }
