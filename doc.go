@@ -1,0 +1,6 @@
+// Package lehr solves stochastic control problems by policy mirror descent with entropy annealing.
+//
+// [Open] reads a model file or a finite MDP, and [Compile] takes a model built in code. [Solve] then finds the optimal
+// value and policy, with a proven gap to the discrete optimum and an estimate of the grid's error. A zero option always
+// means the default, so Solve(ctx, problem, Options{}) just works.
+package lehr
