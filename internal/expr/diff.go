@@ -5,19 +5,20 @@ import "math"
 // Diff returns the derivative of n in the variable x. At a kink it is one of the one-sided derivatives.
 func (n *Node) Diff(x *Node) *Node {
 	zero := n.graph.Const(0)
-	done := map[*Node]*Node{x: n.graph.Const(1)}
-	var diff func(*Node) *Node
-	diff = func(m *Node) *Node {
-		if !m.Uses(x.vars) {
-			return zero
-		}
-		d, ok := done[m]
-		if !ok {
-			d = derivative(m, diff)
-			done[m] = d
-		}
-		return d
+	if !n.Uses(x.vars) {
+		return zero
 	}
+	var done nodeTable[*Node]
+	done.set(x, n.graph.Const(1))
+	diff := func(m *Node) *Node {
+		if d, ok := done.get(m); ok {
+			return d
+		}
+		return zero
+	}
+	postorder(n,
+		func(m *Node) bool { return m.Uses(x.vars) && !done.has(m) },
+		func(m *Node) { done.set(m, derivative(m, diff)) })
 	return diff(n)
 }
 

@@ -4,22 +4,17 @@ package expr
 
 import (
 	"math"
-	"slices"
+	"math/bits"
 	"sync"
 )
 
 // A Graph owns nodes. It is safe for concurrent use.
 type Graph struct {
 	mu    sync.Mutex
-	nodes map[key]*Node
-	vars  int
-}
-
-type key struct {
-	op   Op
-	args [3]*Node
-	bits uint64
-	name string
+	vars  map[string]*Node
+	slots []*Node // all but the variables, by open addressing; at most half full
+	size  int
+	spare []Node // nodes are allocated many at a time
 }
 
 // A Node is an immutable expression. Two nodes of one graph are equal exactly when their pointers are.
@@ -30,29 +25,71 @@ type Node struct {
 	Name  string  // of a Var
 	graph *Graph
 	vars  Set
+	args  [3]*Node // the memory of Args
+	hash  uint64
 }
 
 // NewGraph returns an empty graph.
-func NewGraph() *Graph { return &Graph{nodes: map[key]*Node{}} }
+func NewGraph() *Graph { return &Graph{vars: map[string]*Node{}, slots: make([]*Node, 256)} }
 
-func (g *Graph) intern(k key) *Node {
+// mixHash spreads the bits of x over the word.
+func mixHash(x uint64) uint64 {
+	hi, lo := bits.Mul64(x^0x2545f4914f6cdd1d, 0x9e3779b97f4a7c15)
+	return hi ^ lo
+}
+
+// intern returns the one node with that operation, arguments and value.
+func (g *Graph) intern(op Op, args [3]*Node, value float64) *Node {
+	arity, word := op.Arity(), math.Float64bits(value)
+	hash := mixHash(word + uint64(op))
+	for _, a := range args[:arity] {
+		hash = mixHash(hash + a.hash)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if n, ok := g.nodes[k]; ok {
-		return n
+	mask := uint64(len(g.slots) - 1)
+	slot := hash & mask
+	for ; g.slots[slot] != nil; slot = (slot + 1) & mask {
+		if n := g.slots[slot]; n.hash == hash && n.Op == op && n.args == args && math.Float64bits(n.Value) == word {
+			return n
+		}
 	}
-	n := &Node{Op: k.op, Value: math.Float64frombits(k.bits), Name: k.name, graph: g}
-	n.Args = slices.Clone(k.args[:k.op.Arity()])
+	n := g.newNode(op, hash)
+	n.Value, n.args, n.Args = value, args, n.args[:arity:arity]
 	for _, a := range n.Args {
 		n.vars = n.vars.Union(a.vars)
 	}
-	if k.op == Var {
-		n.vars = make(Set, g.vars/64+1)
-		n.vars[g.vars/64] = 1 << (g.vars % 64)
-		g.vars++
+	g.slots[slot] = n
+	if g.size++; 2*g.size > len(g.slots) {
+		g.grow()
 	}
-	g.nodes[k] = n
 	return n
+}
+
+func (g *Graph) newNode(op Op, hash uint64) *Node {
+	if len(g.spare) == 0 {
+		g.spare = make([]Node, 32)
+	}
+	n := &g.spare[0]
+	g.spare = g.spare[1:]
+	n.Op, n.graph, n.hash = op, g, hash
+	return n
+}
+
+func (g *Graph) grow() {
+	old := g.slots
+	g.slots = make([]*Node, 4*len(old))
+	mask := uint64(len(g.slots) - 1)
+	for _, n := range old {
+		if n == nil {
+			continue
+		}
+		slot := n.hash & mask
+		for g.slots[slot] != nil {
+			slot = (slot + 1) & mask
+		}
+		g.slots[slot] = n
+	}
 }
 
 // Const returns the constant x.
@@ -60,11 +97,23 @@ func (g *Graph) Const(x float64) *Node {
 	if x == 0 {
 		x = 0 // one node for both signs of zero
 	}
-	return g.intern(key{op: Const, bits: math.Float64bits(x)})
+	return g.intern(Const, [3]*Node{}, x)
 }
 
 // Var returns the variable of that name. Variables that a model cannot mention start with '#'.
-func (g *Graph) Var(name string) *Node { return g.intern(key{op: Var, name: name}) }
+func (g *Graph) Var(name string) *Node {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	n, ok := g.vars[name]
+	if !ok {
+		index := len(g.vars)
+		n = g.newNode(Var, mixHash(^uint64(index)))
+		n.Name, n.vars = name, make(Set, index/64+1)
+		n.vars[index/64] = 1 << (index % 64)
+		g.vars[name] = n
+	}
+	return n
+}
 
 // Sum adds any number of terms.
 func (g *Graph) Sum(terms ...*Node) *Node {

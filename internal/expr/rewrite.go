@@ -2,22 +2,36 @@ package expr
 
 import "math"
 
+// postorder visits the nodes under root that enter accepts, arguments first.
+// It keeps its own stack, since a long sum is as deep as it is long.
+func postorder(root *Node, enter func(*Node) bool, visit func(*Node)) {
+	if !enter(root) {
+		return
+	}
+	type frame struct {
+		node *Node
+		next int
+	}
+	stack := append(make([]frame, 0, 32), frame{node: root})
+	for len(stack) > 0 {
+		top := &stack[len(stack)-1]
+		if top.next == len(top.node.Args) {
+			stack = stack[:len(stack)-1]
+			visit(top.node)
+			continue
+		}
+		arg := top.node.Args[top.next]
+		if top.next++; enter(arg) {
+			stack = append(stack, frame{node: arg})
+		}
+	}
+}
+
 // Walk visits each distinct node under the roots once, arguments first.
 func Walk(visit func(*Node), roots ...*Node) {
-	seen := map[*Node]bool{}
-	var walk func(*Node)
-	walk = func(n *Node) {
-		if seen[n] {
-			return
-		}
-		seen[n] = true
-		for _, a := range n.Args {
-			walk(a)
-		}
-		visit(n)
-	}
-	for _, n := range roots {
-		walk(n)
+	var seen nodeTable[struct{}]
+	for _, root := range roots {
+		postorder(root, func(n *Node) bool { return seen.set(n, struct{}{}) }, visit)
 	}
 }
 
@@ -25,27 +39,33 @@ func Walk(visit func(*Node), roots ...*Node) {
 // Where replace returns a node it stands in, unvisited; where it returns nil the arguments are rewritten.
 // Calls share their work.
 func Rewriter(replace func(*Node) *Node) func(*Node) *Node {
-	done := map[*Node]*Node{}
-	var rewrite func(*Node) *Node
-	rewrite = func(n *Node) *Node {
-		m, ok := done[n]
-		if ok {
-			return m
+	var done nodeTable[*Node]
+	enter := func(n *Node) bool {
+		if done.has(n) {
+			return false
 		}
-		if m = replace(n); m == nil {
-			m = n
-			if len(n.Args) > 0 {
-				var args [3]*Node
-				for i, a := range n.Args {
-					args[i] = rewrite(a)
-				}
-				m = Apply(n.Op, args[:len(n.Args)]...)
-			}
+		m := replace(n)
+		if m != nil {
+			done.set(n, m)
 		}
-		done[n] = m
+		return m == nil
+	}
+	rebuild := func(n *Node) {
+		var args [3]*Node
+		for i, a := range n.Args {
+			args[i], _ = done.get(a)
+		}
+		if args == n.args {
+			done.set(n, n)
+		} else {
+			done.set(n, Apply(n.Op, args[:len(n.Args)]...))
+		}
+	}
+	return func(n *Node) *Node {
+		postorder(n, enter, rebuild)
+		m, _ := done.get(n)
 		return m
 	}
-	return rewrite
 }
 
 // Substitution returns a function that replaces each key of with by its value.
@@ -54,7 +74,12 @@ func Substitution(with map[*Node]*Node) func(*Node) *Node {
 }
 
 // Eval evaluates n at one point, slowly. A variable that at lacks is NaN.
-func (n *Node) Eval(at map[*Node]float64) float64 { return n.Values(at)[n] }
+func (n *Node) Eval(at map[*Node]float64) float64 {
+	if n.Op == Const {
+		return n.Value
+	}
+	return n.Values(at)[n]
+}
 
 // Values is Eval for n and every node under it.
 func (n *Node) Values(at map[*Node]float64) map[*Node]float64 {

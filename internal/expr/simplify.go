@@ -5,24 +5,24 @@ import "math"
 // Apply returns op of the arguments, simplified. As on paper, 0 times anything is 0.
 // The constant of a sum or product stands first, and division by a constant is a product.
 func Apply(op Op, args ...*Node) *Node {
-	k := key{op: op}
+	var nodes [3]*Node
 	var x [3]float64
 	constant := true
 	for i, a := range args {
-		k.args[i], x[i] = a, a.Value
+		nodes[i], x[i] = a, a.Value
 		constant = constant && a.Op == Const
 	}
 	g := args[0].graph
 	if constant {
 		return g.Const(op.apply(x[0], x[1], x[2]))
 	}
-	if (op == Add || op == Mul) && k.args[1].Op == Const {
-		k.args[0], k.args[1] = k.args[1], k.args[0]
+	if (op == Add || op == Mul) && nodes[1].Op == Const {
+		nodes[0], nodes[1] = nodes[1], nodes[0]
 	}
-	if n := simplify(op, k.args[0], k.args[1], k.args[2]); n != nil {
+	if n := simplify(op, nodes[0], nodes[1], nodes[2]); n != nil {
 		return n
 	}
-	return g.intern(k)
+	return g.intern(op, nodes, 0)
 }
 
 func simplify(op Op, a, b, c *Node) *Node {
