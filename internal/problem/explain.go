@@ -112,7 +112,7 @@ func (p *Problem) explainAt(point, action []float64, sampled bool) error {
 		}
 		where := p.Describe(point)
 		if cause.Uses(actions) {
-			where = strings.TrimPrefix(where+", "+strings.Join(assignments(p.ActionNames, action), ", "), ", ")
+			where = strings.TrimPrefix(where+", "+strings.Join(spellNamed(p.ActionNames, action), ", "), ", ")
 		}
 		if where != "" {
 			where = " at " + where

@@ -60,7 +60,7 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 func (p *Problem) layOut(at map[string][]float64) []float64 {
 	point := make([]float64, len(p.Regimes)+len(p.States)+1)
 	names := append(slices.Clip(p.StateNames), Name{Name: "t", First: len(point) - 1, Size: 1})
-	known := namesOf(names)
+	known := Words(names)
 	for _, name := range slices.Sorted(maps.Keys(at)) {
 		if !slices.Contains(known, name) {
 			if p.Horizon == 0 {
@@ -85,7 +85,8 @@ func (p *Problem) layOut(at map[string][]float64) []float64 {
 	return point
 }
 
-func namesOf(names []Name) []string {
+// Words returns the names alone.
+func Words(names []Name) []string {
 	words := make([]string, len(names))
 	for i, n := range names {
 		words[i] = n.Name
@@ -95,14 +96,14 @@ func namesOf(names []Name) []string {
 
 // Describe spells a point in the model's names, as in "x=0.1, y=2".
 func (p *Problem) Describe(point []float64) string {
-	words := assignments(p.StateNames, point)
+	words := spellNamed(p.StateNames, point)
 	if last := len(p.Regimes) + len(p.States); last < len(point) && (p.Horizon > 0 || point[last] != 0) {
 		words = append(words, "t="+spell(point[last]))
 	}
 	return strings.Join(words, ", ")
 }
 
-func assignments(names []Name, values []float64) []string {
+func spellNamed(names []Name, values []float64) []string {
 	var words []string
 	for _, n := range names {
 		if n.Vector {
@@ -118,7 +119,7 @@ func spell(x float64) string {
 	if math.IsInf(x, 0) {
 		return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(x, 'g', -1, 64), "+"))
 	}
-	return strconv.FormatFloat(x+0, 'g', 8, 64)
+	return strconv.FormatFloat(x, 'g', 8, 64)
 }
 
 func spellAll(xs []float64) string {

@@ -1,0 +1,111 @@
+// Package cli is the lehr command: flags in, one call to the library, text or JSON out. Each command has a file.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lehr-solver/lehr/internal/fault"
+)
+
+// The exit statuses.
+const (
+	statusDone     = 0
+	statusFailed   = 1
+	statusBadInput = 2
+	statusShort    = 3
+)
+
+// version is set by the linker in a release.
+var version string
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		solveCommand(),
+		schemaCommand(),
+	}
+}
+
+// Main runs the process's command line and returns its exit status. A first Ctrl-C asks the job to stop; a second one kills it.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// Run runs one command line and returns its exit status. It uses no global state.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	started := false
+	root := &cobra.Command{
+		Use:   "lehr",
+		Short: "Solve stochastic control problems, and say how far to trust the answer",
+		Long: "lehr solves stochastic control problems by policy mirror descent.\n" +
+			"INPUT is a model (.toml) or a finite MDP (.csv or .npz). RESULT is a .npz file that -o saved.\n\n" +
+			"Exit status: 0 done, 1 failed, 2 bad input, 3 an answer short of --tol or --gap.",
+		Version:          buildVersion(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	root.SetVersionTemplate("lehr {{.Version}}\n")
+	root.SetFlagErrorFunc(suggestFlag)
+	root.AddCommand(commands()...)
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := execute(ctx, root)
+	if err == nil {
+		return statusDone
+	}
+	status, message := statusFailed, err.Error()
+	switch _, short := errors.AsType[shortfall](err); {
+	case short:
+		status = statusShort
+	case !started:
+		status, message = statusBadInput, fmt.Sprintf("%s\nSee %s --help.", message, command.CommandPath())
+	case fault.Is(err):
+		status = statusBadInput
+	case ctx.Err() != nil:
+		message = "interrupted before there was an answer"
+	}
+	_, _ = fmt.Fprintln(stderr, "lehr:", message) // there is nowhere left to report a failure
+	return status
+}
+
+// execute turns a panic into an error. LEHR_DEBUG lets it through, with its stack.
+func execute(ctx context.Context, root *cobra.Command) (command *cobra.Command, err error) {
+	defer func() {
+		if os.Getenv("LEHR_DEBUG") != "" {
+			return
+		}
+		if r := recover(); r != nil {
+			command, err = root, fmt.Errorf("internal error: %v; this is a bug in lehr, and LEHR_DEBUG=1 shows where", r)
+		}
+	}()
+	return root.ExecuteContextC(ctx)
+}
+
+// A shortfall says why an answer, which has been printed, is not as good as was asked.
+type shortfall string
+
+func (s shortfall) Error() string { return string(s) }
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lehr-solver/lehr/internal/fault"
+)
+
+// writers holds a way to save an answer for each extension of -o.
+var writers = map[string]func(a *answer, path string) error{
+	".npz": saveResult,
+	".csv": saveResult,
+}
+
+const formatList = ".npz, or .csv for a table"
+
+func saveResult(a *answer, path string) error {
+	result, ok := a.result.(interface{ Save(path string) error })
+	if !ok {
+		return fault.New("-o %q: this result cannot be saved in that format", path)
+	}
+	return result.Save(path)
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// checkOutput refuses an -o that cannot work before any time goes into the job.
+func (j *job) checkOutput(input string) error {
+	if !j.Flags().Changed("output") {
+		return nil
+	}
+	if writers[extension(j.output)] == nil {
+		return fault.New("-o %q: the name must end in %s", j.output, formatList)
+	}
+	if folder, err := os.Stat(filepath.Dir(j.output)); err != nil || !folder.IsDir() {
+		return fault.New("-o %q: there is no folder %s", j.output, filepath.Dir(j.output))
+	}
+	return j.spare(input)
+}
+
+// spare refuses an -o that would replace a file that the job reads.
+func (j *job) spare(input string) error {
+	in, inErr := os.Stat(input)
+	out, outErr := os.Stat(j.output)
+	if inErr == nil && outErr == nil && os.SameFile(in, out) {
+		return fault.New("-o %q would replace the input", j.output)
+	}
+	return nil
+}
+
+// deliver saves and prints an answer. Neither depends on the other's success.
+func (j *job) deliver(a *answer) error {
+	var saveErr error
+	if j.output != "" {
+		saveErr = writers[extension(j.output)](a, j.output)
+	}
+	if err := errors.Join(saveErr, j.print(a)); err != nil {
+		return err
+	}
+	if a.short != "" {
+		return shortfall(a.short)
+	}
+	return nil
+}
+
+func (j *job) print(a *answer) error {
+	if j.json {
+		encoder := json.NewEncoder(j.OutOrStdout())
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(a.result)
+	}
+	var t text
+	a.print(&t)
+	_, err := t.WriteTo(j.OutOrStdout())
+	return err
+}

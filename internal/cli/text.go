@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/lehr-solver/lehr"
+)
+
+// text is output for a person: tables with aligned columns, and blank lines between them.
+type text struct{ bytes.Buffer }
+
+// table prints rows of cells. A cell that is empty in every row takes no room.
+func (t *text) table(rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	if t.Len() > 0 {
+		t.WriteByte('\n')
+	}
+	var widths []int
+	for _, row := range rows {
+		widths = append(widths, make([]int, max(len(row)-len(widths), 0))...)
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if widths[i] > 0 {
+				fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
+			}
+		}
+		t.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+}
+
+// note prints a line that stands alone.
+func (t *text) note(format string, args ...any) { t.table([][]string{{fmt.Sprintf(format, args...)}}) }
+
+// facts are rows of a name and what there is to say about it.
+type facts [][]string
+
+func (f *facts) add(name, format string, args ...any) {
+	*f = append(*f, []string{name, fmt.Sprintf(format, args...)})
+}
+
+// addBound adds a gap or an error, if there is one.
+func (f *facts) addBound(name string, bound *float64, meaning string) {
+	if bound != nil {
+		f.add(name, "%s (%s)", rough(*bound), meaning)
+	}
+}
+
+func (f *facts) addGrid(points []int) {
+	var counts []string
+	for _, n := range points {
+		counts = append(counts, strconv.Itoa(n))
+	}
+	if len(counts) > 0 {
+		f.add("points", "%s", strings.Join(counts, " x "))
+	}
+}
+
+func rough(x float64) string { return strconv.FormatFloat(x, 'g', 2, 64) }
+
+// plain spells a number to six digits.
+func plain(x float64) string { return strconv.FormatFloat(x, 'g', 6, 64) }
+
+// within spells a number to one digit past those that its uncertainty leaves standing.
+func within(x float64, uncertainty *float64) string {
+	if uncertainty == nil || x == 0 {
+		return strconv.FormatFloat(x, 'g', 8, 64)
+	}
+	digits := math.Floor(math.Log10(math.Abs(x))) - math.Floor(math.Log10(*uncertainty)) + 2
+	if !(digits < 12) {
+		digits = 12
+	}
+	return strconv.FormatFloat(x, 'g', int(max(digits, 4)), 64)
+}
+
+// optional spells a number that may be missing.
+func optional(x *float64, spell func(float64) string) string {
+	if x == nil {
+		return "-"
+	}
+	return spell(*x)
+}
+
+// cells spells the entries of a point under the given names.
+func cells(at lehr.Point, names []string) []string {
+	row := make([]string, len(names))
+	for i, name := range names {
+		switch x := at[name].(type) {
+		case nil:
+			if row[i] = "-"; name == "t" {
+				row[i] = "0"
+			}
+		case float64:
+			row[i] = plain(x)
+		case []float64:
+			row[i] = vector(x)
+		default:
+			row[i] = printable(fmt.Sprint(x))
+		}
+	}
+	return row
+}
+
+func vector(xs []float64) string {
+	const most = 4
+	var words []string
+	for _, x := range xs[:min(len(xs), most)] {
+		words = append(words, strconv.FormatFloat(x, 'g', 4, 64))
+	}
+	if len(xs) > most {
+		words[most-1] = "..."
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+// printable quotes a label that would otherwise move the cursor or command the terminal.
+func printable(label string) string {
+	if strings.ContainsFunc(label, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return strconv.Quote(label)
+	}
+	return label
+}
+
+// probes prints the value and the action at each probe.
+func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64) {
+	if len(probes) == 0 {
+		return
+	}
+	states, actions := p.StateNames(), p.ActionNames()
+	rows := [][]string{slices.Concat(states, []string{"value"}, actions)}
+	for _, probe := range probes {
+		row := slices.Concat(cells(probe.At, states), []string{within(probe.Value, uncertainty)}, cells(probe.Action, actions))
+		if probe.Stop != nil {
+			row = append(row, map[bool]string{true: "stop", false: "continue"}[*probe.Stop])
+		}
+		rows = append(rows, row)
+	}
+	t.table(rows)
+}
