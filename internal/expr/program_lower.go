@@ -39,6 +39,7 @@ type valueKind uint8
 const (
 	scalarValue valueKind = iota
 	inputValue
+	spreadValue // a scalar in every point of a column
 	stripValue  // an instruction of the strip machine
 	callValue   // an elementary function of columns
 	cosineValue // the second result of the call before it
@@ -176,7 +177,7 @@ func (c *compiler) column(a int32) int32 {
 		return a
 	}
 	if c.values[a].spread == 0 {
-		id := c.strip(vec.OpCopy, a)
+		id, _ := c.add(spreadValue, a)
 		c.values[a].spread = id
 	}
 	return c.values[a].spread

@@ -98,11 +98,12 @@ func (c *compiler) scheduleUnder(root int32) {
 // in a column if it outlives its stage's instructions, or else in a temporary unless the accumulator serves its only reader.
 func (c *compiler) divideIntoStages() {
 	stage, previous := int32(0), int32(-1)
+	pending := func(a int32) bool { return c.values[a].kind >= callValue && c.values[a].stage == stage }
 	for _, id := range c.order {
 		v := &c.values[id]
 		v.previous, v.lastUse = -1, id
 		if v.kind == stripValue {
-			if slices.ContainsFunc(v.arguments(), func(a int32) bool { return c.values[a].kind >= callValue && c.values[a].stage == stage }) {
+			if slices.ContainsFunc(v.arguments(), pending) {
 				stage, previous = stage+1, -1
 			}
 			v.previous, previous = previous, id
@@ -142,6 +143,13 @@ func (r *registerFile) take() int32 {
 func (c *compiler) allocate() {
 	p := c.program
 	columns, temporaries := registerFile{size: len(p.varying)}, registerFile{}
+	for id := range c.values {
+		if v := &c.values[id]; v.kind == spreadValue {
+			scalar := &c.values[v.args[0]]
+			v.register = columns.take()
+			p.scalarCode = append(p.scalarCode, scalarStep{asColumn, v.register, [3]int32{scalar.register}, max(scalar.depends, 1)})
+		}
+	}
 	var retired []int32
 	stage := int32(0)
 	release := func(v *programValue, reader int32) {
@@ -196,7 +204,9 @@ func (c *compiler) encode() {
 		}
 	}
 	for i, id := range p.outputs {
-		p.outputs[i] = c.values[id].register
+		if p.outputs[i] = c.values[id].register; c.values[id].kind == inputValue {
+			p.passed = append(p.passed, int32(i))
+		}
 	}
 	p.scalars = slices.Clone(c.scalars)
 }

@@ -293,5 +293,4 @@ func BenchmarkLongProgram(b *testing.B) {
 	for machine := p.Machine(); b.Loop(); {
 		machine.Run(Block, in)
 	}
-	b.ReportMetric(float64(len(p.stages[0].code)), "instructions")
 }

@@ -117,7 +117,10 @@ func NewFrame(scalars []float64, columns, temporaries int) Frame {
 }
 
 // Bind makes x the memory of a column. A Run of n points needs a capacity of max(n, Strip).
-func (f *Frame) Bind(column int, x []float64) { f.columns[column] = unsafe.SliceData(x) }
+func (f *Frame) Bind(column int32, x []float64) { f.columns[column] = unsafe.SliceData(x) }
+
+// Column returns the first n points of a column.
+func (f *Frame) Column(column int32, n int) []float64 { return unsafe.Slice(f.columns[column], n) }
 
 // Run runs the instructions up to the first zero one, at n > 0 points. It may work on a point twice, and on up to Strip
 // points when n is less, so a list must not store to a column that it has read.
@@ -168,7 +171,7 @@ func (f *Frame) strip(register uint32, lo, count int) []float64 {
 	if temporary := int(register) - len(f.columns); temporary >= 0 {
 		return f.temporaries[temporary*Strip:][:count]
 	}
-	return unsafe.Slice(f.columns[register], lo+count)[lo:]
+	return f.Column(int32(register), lo+count)[lo:]
 }
 
 // Mask returns the mask for a truth value.

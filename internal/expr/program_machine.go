@@ -1,0 +1,151 @@
+package expr
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// A Machine runs a Program. It serves one goroutine.
+type Machine struct {
+	program *Program
+	frame   vec.Frame
+	short   []float64 // a strip for each varying input that is too short to read a strip from
+	out     [][]float64
+	n       int    // the points of the last Run
+	filled  int    // the points to which scalars have been spread
+	stale   uint64 // the uniform inputs whose scalar code has to run
+}
+
+// columnStride is a cache line more than a column, so that equal points of different columns fall in different cache sets.
+const columnStride = Block + 8
+
+// Machine returns a new machine for p.
+func (p *Program) Machine() *Machine {
+	m := &Machine{program: p, out: make([][]float64, len(p.outputs)), stale: math.MaxUint64}
+	m.frame = vec.NewFrame(slices.Clone(p.scalars), p.columns, p.temporaries)
+	memory := vec.Aligned((p.columns - len(p.varying)) * columnStride)
+	for k := len(p.varying); k < p.columns; k++ {
+		m.frame.Bind(int32(k), memory)
+		memory = memory[columnStride:]
+	}
+	return m
+}
+
+// Run evaluates the outputs at n <= Block points. It uses in[i][:n], or in[i][0] of a uniform input, and changes neither.
+// The results are read-only, may alias the inputs, and are valid until the next Run.
+func (m *Machine) Run(n int, in [][]float64) [][]float64 {
+	p, frame := m.program, &m.frame
+	if n != m.n {
+		m.resize(n)
+	}
+	if n == 0 {
+		return m.out
+	}
+	if m.setUniforms(in); m.stale != 0 {
+		m.runScalars()
+	}
+	for k, input := range p.varying {
+		x := in[input][:n]
+		if cap(x) < vec.Strip {
+			x = m.padded(k, x)
+		}
+		frame.Bind(int32(k), x)
+	}
+	for i := range p.stages {
+		stage := &p.stages[i]
+		if len(stage.code) > 0 {
+			frame.Run(stage.code, n)
+		}
+		for _, call := range stage.calls {
+			call.run(frame.Column(call.dst, n), frame.Column(call.x, n), frame.Column(call.y, n))
+		}
+	}
+	for _, i := range p.passed {
+		m.out[i] = frame.Column(p.outputs[i], n)
+	}
+	return m.out
+}
+
+func (m *Machine) resize(n int) {
+	if uint(n) > Block {
+		panic("expr: more points than a block holds")
+	}
+	if m.n = n; n > m.filled {
+		m.filled, m.stale = n, math.MaxUint64
+	}
+	for i, k := range m.program.outputs {
+		if m.out[i] = nil; int(k) >= len(m.program.varying) {
+			m.out[i] = m.frame.Column(k, n)
+		}
+	}
+}
+
+func (m *Machine) setUniforms(in [][]float64) {
+	scalars := m.frame.Scalars
+	for _, u := range m.program.uniforms {
+		if x := in[u.input][0]; math.Float64bits(x) != math.Float64bits(scalars[u.scalar]) {
+			scalars[u.scalar] = x
+			m.stale |= u.bit
+		}
+	}
+}
+
+func (m *Machine) runScalars() {
+	code, scalars, stale := m.program.scalarCode, m.frame.Scalars, m.stale
+	m.stale = 0
+	for i := range code {
+		step := &code[i]
+		if step.depends&stale == 0 {
+			continue
+		}
+		x, y := scalars[step.args[0]], scalars[step.args[1]]
+		switch step.op { // the commonest are spared a call
+		case Add:
+			x += y
+		case Sub:
+			x -= y
+		case Mul:
+			x *= y
+		case asMask:
+			x = vec.Mask(x != 0)
+		case asColumn:
+			vec.Fill(m.frame.Column(step.dst, (m.filled+3)&^3), x)
+			continue
+		default:
+			x = step.op.apply(x, y, scalars[step.args[2]])
+		}
+		scalars[step.dst] = x
+	}
+}
+
+func (m *Machine) padded(column int, x []float64) []float64 {
+	if m.short == nil {
+		m.short = vec.Aligned(len(m.program.varying) * vec.Strip)
+	}
+	return append(m.short[column*vec.Strip:][:0], x...)
+}
+
+func (call columnCall) run(dst, x, y []float64) {
+	switch call.op {
+	case Exp:
+		vec.Exp(dst, x)
+	case Log:
+		vec.Log(dst, x)
+	case Sin:
+		vec.SinCos(dst, y, x)
+	case Tanh:
+		vec.Tanh(dst, x)
+	case Erf:
+		vec.Erf(dst, x)
+	case Pow:
+		vec.Pow(dst, x, y)
+	case Atan2:
+		for i := range dst {
+			dst[i] = math.Atan2(x[i], y[i])
+		}
+	default:
+		vec.Map(dst, x, unary[call.op])
+	}
+}
