@@ -18,7 +18,6 @@ type Opcode uint8
 // The operations. The generator in _asm lists them in the same order.
 const (
 	OpEnd       Opcode = iota // ends a list
-	OpCopy                    // a
 	OpSqrt                    // sqrt(a)
 	OpFloor                   // floor(a)
 	OpPositive                // max(a, 0)
@@ -75,7 +74,7 @@ type Instruction struct {
 
 const formsPerOp = uint32(2 * places * places * places)
 
-// Encode returns an instruction. Arguments that op lacks are the zero Operand. Only OpCopy takes nothing but scalars.
+// Encode returns an instruction. Arguments that op lacks are the zero Operand. Not all may be scalars.
 func Encode(op Opcode, args [3]Operand) Instruction {
 	a, b, c := args[0], args[1], args[2]
 	if uint32(commuting)>>op&1 == 1 && a.Place > b.Place {
@@ -199,8 +198,6 @@ func (op Opcode) apply(dst, a, b, c []float64) {
 		}
 	}
 	switch op {
-	case OpCopy:
-		copy(dst, a)
 	case OpSqrt:
 		each(func(a, _, _ float64) float64 { return math.Sqrt(a) })
 	case OpFloor:

@@ -27,6 +27,8 @@ const (
 	stripDst, stripArgs, stripSize = 4, 8, 20
 
 	inAccumulator, inScalar, inRegister, stripPlaces = 0, 1, 2, 3
+
+	stripForms = 2 * stripPlaces * stripPlaces * stripPlaces
 )
 
 // A stripOp emits one vector of an operation. Any argument may be dst, or memory.
@@ -39,7 +41,6 @@ type stripOp struct {
 
 // stripOps is in the order of vec.Opcode.
 var stripOps = []stripOp{
-	{"copy", 1, false, func(dst Op, x []Op) { VMOVUPD(x[0], dst) }},
 	{"sqrt", 1, false, func(dst Op, x []Op) { VSQRTPD(x[0], dst) }},
 	{"floor", 1, false, func(dst Op, x []Op) { VROUNDPD(U8(9), x[0], dst) }},
 	{"positive", 1, false, func(dst Op, x []Op) {
@@ -124,15 +125,15 @@ func init() {
 	family("strip", func() {
 		handlers := map[int]string{0: "stripEnd<>"}
 		for code, op := range stripOps {
-			for form := range 2 * stripPlaces * stripPlaces * stripPlaces {
+			for form := range stripForms {
 				places := []int{form / 2 % stripPlaces, form / 6 % stripPlaces, form / 18}
 				if op.allows(places) {
-					handlers[(code+1)*54+form] = op.handler(places[:op.arity], form%2 == 1)
+					handlers[(code+1)*stripForms+form] = op.handler(places[:op.arity], form%2 == 1)
 				}
 			}
 		}
 		table := GLOBL("handlers", RODATA|NOPTR)
-		for form := range (len(stripOps) + 1) * 54 {
+		for form := range (len(stripOps) + 1) * stripForms {
 			if name, ok := handlers[form]; ok {
 				DATA(8*form, stripAddress{name: name})
 			}
@@ -143,7 +144,7 @@ func init() {
 
 // allows reports whether vec.Encode can give the operation with its arguments in these places.
 func (op stripOp) allows(places []int) bool {
-	varies := op.name == "copy"
+	varies := false
 	for i, place := range places {
 		if i >= op.arity && place != 0 {
 			return false
@@ -213,6 +214,7 @@ func stripDispatch() {
 }
 
 // stripEntry emits the loop over strips. It has no frame either, so the last handler can return to its caller.
+// The last strip is moved back to end at the last point.
 func stripEntry(table Mem) {
 	code, moving, count, offset, last := reg.R11, reg.R12, reg.R13, reg.RDI, reg.R14
 	start := func() {
