@@ -1,0 +1,240 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+type object = map[string]any
+
+// An outcome is the part of the JSON output that a case describes.
+type outcome struct {
+	Status     string
+	Gap, Error *float64
+	Probes     []object
+	Means      object
+	Trace      []struct {
+		S      float64
+		Probes []object
+	}
+}
+
+func (o *outcome) probes() []object {
+	all := slices.Clone(o.Probes)
+	for _, row := range o.Trace {
+		all = append(all, row.Probes...)
+	}
+	return all
+}
+
+// A knownCase is a problem with an answer from elsewhere. The README of the cases describes its keys.
+type knownCase struct {
+	outcome
+	Command, Input   string
+	Args, Refuse     []string
+	Tau, Tol, Within float64
+	ActionWithin     float64 `json:"action_within"`
+	ExactTo          float64 `json:"exact_to"`
+	Looser           map[string]float64
+	Certified        bool
+}
+
+func TestCases(t *testing.T) {
+	paths, err := filepath.Glob("../../testdata/cases/*/*.json")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("no cases", err)
+	}
+	for _, path := range paths {
+		stem, folder := strings.TrimSuffix(path, ".json"), filepath.Base(filepath.Dir(path))
+		t.Run(folder+"/"+filepath.Base(stem), func(t *testing.T) {
+			switch {
+			case folder != "high":
+				t.Parallel()
+			case os.Getenv("LEHR_LONG") != "1":
+				t.Skip("takes a minute on every core; set LEHR_LONG=1")
+			}
+			readCase(t, path).run(t, stem)
+		})
+	}
+}
+
+func readCase(t *testing.T, path string) *knownCase {
+	c := &knownCase{Command: "solve", ActionWithin: 0.02, Certified: true}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, c)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func (c *knownCase) arguments(stem string) []string {
+	args := []string{c.Command, filepath.Join(filepath.Dir(stem), cmp.Or(c.Input, filepath.Base(stem)+".toml")), "--json"}
+	if c.Tau != 0 {
+		args = append(args, "--tau", fmt.Sprint(c.Tau))
+	}
+	if c.Tol != 0 {
+		args = append(args, "--tol", fmt.Sprint(c.Tol))
+	}
+	probes := c.Probes
+	if len(c.Trace) > 0 {
+		probes = c.Trace[0].Probes
+	}
+	for _, probe := range probes {
+		var words []string
+		for name, x := range probe["at"].(object) {
+			if _, isVector := x.([]any); isVector {
+				x = strings.ReplaceAll(fmt.Sprint(x), " ", ",")
+			}
+			words = append(words, fmt.Sprint(name, "=", x))
+		}
+		if len(words) > 0 {
+			args = append(args, "--at", strings.Join(words, ","))
+		}
+	}
+	return append(args, c.Args...)
+}
+
+func (c *knownCase) run(t *testing.T, stem string) {
+	var stdout, stderr bytes.Buffer
+	status := Run(t.Context(), c.arguments(stem), &stdout, &stderr)
+	if len(c.Refuse) > 0 && (status == statusBadInput || len(c.Probes) == 0) {
+		cause := strings.NewReplacer(stem, "", filepath.Base(stem), "").Replace(stderr.String())
+		for _, pattern := range c.Refuse {
+			if status != statusBadInput || !regexp.MustCompile("(?i)"+pattern).MatchString(cause) {
+				t.Errorf("want status 2 and /%s/, got status %d: %s", pattern, status, &stderr)
+			}
+		}
+		return
+	}
+	if status != statusDone && (status != statusShort || c.Command != "learn") {
+		t.Fatalf("status %d: %s", status, &stderr)
+	}
+	var got outcome
+	var keys object
+	if err := cmp.Or(json.Unmarshal(stdout.Bytes(), &got), json.Unmarshal(stdout.Bytes(), &keys)); err != nil {
+		t.Fatal(err)
+	}
+	if len(got.Trace) != len(c.Trace) || len(got.probes()) != len(c.probes()) {
+		t.Fatalf("the wrong number of times or probes: %s", &stdout)
+	}
+	for i, want := range c.Trace {
+		if math.Abs(got.Trace[i].S-want.S) > 1e-9*want.S {
+			t.Errorf("records s = %v, want %v", got.Trace[i].S, want.S)
+		}
+	}
+	c.checkFields(t, append(got.probes(), got.Means), append(c.probes(), c.Means))
+	c.checkActions(t, got.probes(), c.probes())
+	_, hasError := keys["error"]
+	c.checkClaims(t, &got, hasError)
+}
+
+// gather returns the leaves under a key of each wanted object that has it, and of its counterpart.
+func gather(t *testing.T, key string, got, want []object) (found, wanted []any) {
+	for i := range want {
+		if x, ok := want[i][key]; ok {
+			found, wanted = append(found, leaves(got[i][key])...), append(wanted, leaves(x)...)
+		}
+	}
+	if len(found) != len(wanted) || slices.Contains(found, nil) {
+		t.Fatalf("%s is %v, want %v", key, found, wanted)
+	}
+	return found, wanted
+}
+
+func leaves(x any) []any {
+	if list, ok := x.([]any); ok {
+		return list
+	}
+	return []any{x}
+}
+
+func keysIn(objects []object) []string {
+	all := object{}
+	for _, o := range objects {
+		maps.Copy(all, o)
+	}
+	return slices.Sorted(maps.Keys(all))
+}
+
+// miss returns the largest difference under a key, and the largest wanted size.
+func miss(t *testing.T, key string, got, want []object) (off, scale float64) {
+	found, wanted := gather(t, key, got, want)
+	for i, x := range wanted {
+		off, scale = max(off, math.Abs(found[i].(float64)-x.(float64))), max(scale, math.Abs(x.(float64)))
+	}
+	return off, cmp.Or(scale, 1)
+}
+
+func (c *knownCase) tol() float64 { return cmp.Or(c.Tol, 1e-4) }
+
+func (c *knownCase) checkFields(t *testing.T, got, want []object) {
+	for _, key := range keysIn(want) {
+		if key == "at" || key == "action" {
+			continue
+		}
+		if off, scale := miss(t, key, got, want); off > cmp.Or(c.Looser[key], c.Within, 2*c.tol())*scale {
+			t.Errorf("%s is off by %.1e", key, off/scale)
+		}
+	}
+}
+
+func (c *knownCase) checkActions(t *testing.T, got, want []object) {
+	for i := range want {
+		got[i], _ = got[i]["action"].(object)
+		want[i], _ = want[i]["action"].(object)
+	}
+	for _, name := range keysIn(want) {
+		found, wanted := gather(t, name, got, want)
+		if _, isLabel := wanted[0].(string); isLabel {
+			if !slices.Equal(found, wanted) {
+				t.Errorf("the actions are %v, want %v", found, wanted)
+			}
+			continue
+		}
+		var off, size float64
+		for i, x := range wanted {
+			off, size = math.Hypot(off, found[i].(float64)-x.(float64)), math.Hypot(size, x.(float64))
+		}
+		if share := off / max(size, 0.01); share > c.ActionWithin {
+			t.Errorf("the action %s is off by %.1e", name, share)
+		}
+	}
+}
+
+// checkClaims holds the reported error and gap against the true error.
+func (c *knownCase) checkClaims(t *testing.T, got *outcome, hasError bool) {
+	off, scale := miss(t, "value", got.probes(), c.probes())
+	gap := *cmp.Or(got.Gap, new(0.0))
+	claimed := cmp.Or(*cmp.Or(got.Error, new(0.0)), gap)
+	useful, slack, exactTo := 2*c.tol(), 2.0, 1e-6
+	if c.Command == "learn" {
+		useful, slack = 100*c.Within, 5
+	} else if c.Command != "solve" {
+		exactTo = 1e-5
+	}
+	switch {
+	case got.Error == nil && (c.Command == "learn" || c.Command == "flow" && c.Input == ""):
+		t.Error("no error is reported")
+	case claimed < 0 || claimed > useful*scale:
+		t.Errorf("claims an error of %.1e, on a scale of %.1e", claimed, scale)
+	case gap > claimed:
+		t.Errorf("the error %.1e does not cover the gap %.1e", claimed, gap)
+	case (hasError || c.Command == "solve") && off > slack*claimed+cmp.Or(c.ExactTo, exactTo)*scale:
+		t.Errorf("claims an error of %.1e, but is off by %.1e", claimed, off)
+	case c.Command == "solve" && c.Certified && (got.Status != "certified" || got.Gap == nil):
+		t.Error("the gap is not proven")
+	}
+}
