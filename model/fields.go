@@ -9,10 +9,12 @@ type field struct {
 func (m *Model) fields() []field {
 	return []field{
 		{"title", &m.Title}, {"parameters", &m.Parameters}, {"states", &m.States}, {"actions", &m.Actions},
-		{"let", &m.Let}, {"dynamics", &m.Dynamics}, {"domain", []field{{"inside", &m.Inside}}},
+		{"let", &m.Let}, {"dynamics", &m.Dynamics}, {"domain", m.domainFields()},
 		{"minimize", m.objectiveFields()}, {"maximize", m.objectiveFields()},
 	}
 }
+
+func (m *Model) domainFields() []field { return []field{{"inside", &m.Inside}} }
 
 func (m *Model) objectiveFields() []field {
 	return []field{

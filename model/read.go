@@ -195,7 +195,7 @@ func (d decoder) pair(it *item) Pair {
 		what = "[mean, standard deviation]"
 	}
 	d.expect(it.isArray() && len(it.children) == 2, it, what)
-	return Pair(each(it, d.vector))
+	return Pair(each(it, d.expr))
 }
 
 // list returns the elements of an array. A quoted expression in its place names a vector.

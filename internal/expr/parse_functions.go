@@ -35,13 +35,16 @@ var foreignFunctions = map[string]string{
 
 func (r *Resolver) call(s *Syntax) Value {
 	f, ok := functions[s.Word]
+	names := func() []string { return slices.Collect(maps.Keys(functions)) }
 	switch {
+	case !ok && len(s.args) == 1 && s.args[0].Word == "t" && fault.Suggest(s.Word, names()) == "":
+		fault.Raise(s.Fault("%s is not a function; for its value at time t, write %[1]s alone", excerpt(s.Word)))
 	case !ok && slices.Contains(r.Known(), s.Word):
 		fault.Raise(s.Fault("%s is not a function; a product is written %[1]s*(...)", s.Word))
 	case !ok && foreignFunctions[s.Word] != "":
 		fault.Raise(s.Fault("unknown function %q; write %s", s.Word, foreignFunctions[s.Word]))
 	case !ok:
-		fault.Raise(s.Fault("unknown function %q%s", excerpt(s.Word), fault.Suggest(s.Word, slices.Collect(maps.Keys(functions)))))
+		fault.Raise(s.Fault("unknown function %q%s", excerpt(s.Word), fault.Suggest(s.Word, names())))
 	case len(s.args) == 0 || f.arguments != 0 && len(s.args) != f.arguments:
 		wanted := [...]string{"one or more arguments", "one argument", "two arguments", "three arguments"}[f.arguments]
 		fault.Raise(s.Fault("%s takes %s, not %d", s.Word, wanted, len(s.args)))

@@ -115,8 +115,6 @@ func (r *Resolver) name(s *Syntax) Value {
 		hint = "; the function is written " + s.Word + "(...)"
 	} else if s.Word == "e" {
 		hint = "; write e^x as exp(x)"
-	} else if hint == "" {
-		hint = fault.Choices(s.Word, r.Known())
 	}
 	fault.Raise(s.Fault("unknown name %q%s", s, hint))
 	return Value{}

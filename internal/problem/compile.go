@@ -20,7 +20,7 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	}
 	p.names, p.roles, p.origins = map[string]*definition{}, map[*expr.Node]role{p.Time: timeRole}, map[*expr.Node]*expr.Syntax{}
 	c := &compiler{Problem: p, noiseSize: map[string]int{}, motions: map[*expr.Node]int{}, forms: map[*expr.Node]form{}}
-	c.resolver = expr.Resolver{Graph: g, Lookup: c.lookup, Known: p.known, Origins: p.origins}
+	c.resolver = expr.Resolver{Graph: g, Lookup: c.lookup, Known: c.hints, Origins: p.origins}
 
 	c.declare()
 	c.parameters()

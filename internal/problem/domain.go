@@ -90,13 +90,16 @@ func joinLevels(op expr.Op, neutral float64, args []*expr.Node, level func(*expr
 	return expr.Apply(op, a, b)
 }
 
-// slack is how far from a boundary a typed point may be and still lie on it: about seven digits.
+// typed is the largest relative error of a number that was rounded to seven digits.
+const typed = 5e-7
+
+// slack is how far from a boundary a coordinate may be and still lie on it.
 func (s *State) slack(x float64) float64 {
-	size := s.Range[1] - s.Range[0]
-	if s.Log || math.IsInf(size, 0) {
-		size = math.Abs(x)
+	width := s.Range[1] - s.Range[0]
+	if s.Log || math.IsInf(width, 0) {
+		return typed * math.Abs(x)
 	}
-	return 1e-7 * size
+	return typed*min(math.Abs(x), width) + 1e-15*width
 }
 
 // atEnd reports whether a point lies on one end of state i.

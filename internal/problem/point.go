@@ -26,7 +26,7 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 	}
 	for i, r := range p.Regimes {
 		nearest := slices.MinFunc(r.Values, func(a, b float64) int { return cmp.Compare(math.Abs(a-point[i]), math.Abs(b-point[i])) })
-		if math.Abs(nearest-point[i]) > 1e-7*math.Abs(nearest) {
+		if math.Abs(nearest-point[i]) > typed*math.Abs(nearest) {
 			refuse("states."+r.Var.Name, "is in no regime: the values of %s are %s", r.Var.Name, spellAll(r.Values))
 		}
 		point[i] = nearest
@@ -47,7 +47,7 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 	switch {
 	case p.Horizon == 0 && *t != 0:
 		refuse("", "has a time, but the model has no horizon")
-	case *t < 0 || *t > p.Horizon*(1+1e-7):
+	case *t < 0 || *t > p.Horizon*(1+typed):
 		refuse("horizon", "has a time outside %s", spellAll([]float64{0, p.Horizon}))
 	}
 	*t = min(*t, p.Horizon)

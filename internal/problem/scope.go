@@ -131,6 +131,13 @@ func (c *compiler) lookup(s *expr.Syntax) (expr.Value, bool) {
 
 func (p *Problem) known() []string { return slices.Sorted(maps.Keys(p.names)) }
 
+// hints returns the names to offer in place of an unknown one.
+func (c *compiler) hints() []string {
+	names := append(c.known(), "dt", "dW", "dW1", "dW2", "dB", "dZ")
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // variables makes a scalar variable if size is 0, and otherwise a vector of them.
 func (c *compiler) variables(key, name string, size int, r role) expr.Value {
 	v := expr.Value{Nodes: make([]*expr.Node, max(size, 1)), Vector: size > 0}

@@ -97,6 +97,8 @@ func (c *compiler) diffusion(key string, s model.State, vars []*expr.Node) {
 			c.fail(key+".range", "the range of %s is reversed: %s is above %s", x.Name, spell(lo), spell(hi))
 		case lo == hi:
 			c.fail(key+".range", "the range of %s has no width; a constant belongs under [parameters]", x.Name)
+		case isFinite(lo) && isFinite(hi) && !isFinite(hi-lo):
+			c.fail(key+".range", "the range of %s is too wide; write inf for an end that is never reached", x.Name)
 		case s.Spacing == "log" && lo < 0:
 			c.fail(key+".spacing", "log spacing needs a range of positive numbers, but %s starts at %s", x.Name, spell(lo))
 		}
