@@ -59,7 +59,10 @@ func TestApplyPreservesValues(t *testing.T) {
 	for range 300 {
 		vars := testVariables(2)
 		g, at := vars[0].graph, map[*Node]float64{vars[0]: random.NormFloat64(), vars[1]: random.NormFloat64()}
-		nodes := append(randomNodes(random, vars, ops, 8), g.Const(0), g.Const(1), g.Const(-1), g.Const(2), g.Const(0.5), g.Const(3))
+		nodes := randomNodes(random, vars, ops, 8)
+		for _, x := range []float64{0, 1, -1, 2, 0.5, 3} {
+			nodes = append(nodes, g.Const(x))
+		}
 		for range 100 {
 			op := ops[random.IntN(len(ops))]
 			args, x := make([]*Node, op.Arity()), [3]float64{}

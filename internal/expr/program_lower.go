@@ -237,16 +237,13 @@ func (c *compiler) lowerNode(n *Node) int32 {
 	case Not:
 		return c.stripMask(vec.OpXor, c.mask(args[0]), c.constant(vec.Mask(true)))
 	case If:
-		return c.choice(c.mask(args[0]), c.number(args[1]), c.number(args[2]))
+		return c.strip(vec.OpSelect, c.mask(args[0]), c.number(args[1]), c.number(args[2]))
 	}
 	for i := range n.Args {
 		args[i] = c.number(args[i])
 	}
 	return c.lowerArithmetic(n, args[0], args[1])
 }
-
-// choice returns yes under the mask and no elsewhere.
-func (c *compiler) choice(mask, yes, no int32) int32 { return c.strip(vec.OpSelect, mask, yes, no) }
 
 var stripCodes = [If]vec.Opcode{
 	Sqrt: vec.OpSqrt, Floor: vec.OpFloor, Add: vec.OpAdd, Sub: vec.OpSub, Mul: vec.OpMul, Div: vec.OpDiv,
@@ -270,8 +267,8 @@ func (c *compiler) lowerArithmetic(n *Node, a, b int32) int32 {
 		return c.strip(vec.OpAnd, a, c.constant(math.Float64frombits(signBit-1)))
 	case Sign:
 		zero := c.constant(0)
-		below := c.choice(c.stripMask(vec.OpLess, a, zero), c.constant(-1), a)
-		return c.choice(c.stripMask(vec.OpLess, zero, a), c.constant(1), below)
+		below := c.strip(vec.OpSelect, c.stripMask(vec.OpLess, a, zero), c.constant(-1), a)
+		return c.strip(vec.OpSelect, c.stripMask(vec.OpLess, zero, a), c.constant(1), below)
 	case Sin:
 		return c.sine(a)
 	case Cos:
@@ -285,8 +282,20 @@ func (c *compiler) lowerArithmetic(n *Node, a, b int32) int32 {
 		return c.call(Pow, a, b)
 	case Atan2:
 		return c.call(Atan2, a, b)
+	case Atan:
+		return c.call(Atan2, a, c.constant(1))
+	case Asin:
+		return c.call(Atan2, a, c.otherLeg(a))
+	case Acos:
+		return c.call(Atan2, c.otherLeg(a), a)
 	}
 	return c.call(n.Op, a)
+}
+
+// otherLeg returns sqrt(1 - a^2), in the form that is accurate near 1 and -1.
+func (c *compiler) otherLeg(a int32) int32 {
+	one := c.constant(1)
+	return c.strip(vec.OpSqrt, c.strip(vec.OpSubMul, one, a, c.strip(vec.OpAdd, one, a)))
 }
 
 // lowerBound lowers Min and Max. Against a constant, which is neither NaN nor -0, one machine instruction does.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -14,23 +15,14 @@ type Machine struct {
 	short   []float64 // a strip for each varying input that is too short to read a strip from
 	out     [][]float64
 	n       int    // the points of the last Run
-	filled  int    // the points to which scalars have been spread
+	room    int    // the points that the columns hold
 	stale   uint64 // the uniform inputs whose scalar code has to run
 }
 
-// columnStride is a cache line more than a column, so that equal points of different columns fall in different cache sets.
-const columnStride = Block + 8
-
-// Machine returns a new machine for p.
+// Machine returns a new machine for p. It takes memory for its columns when a Run first needs it.
 func (p *Program) Machine() *Machine {
-	m := &Machine{program: p, out: make([][]float64, len(p.outputs)), stale: math.MaxUint64}
-	m.frame = vec.NewFrame(slices.Clone(p.scalars), p.columns, p.temporaries)
-	memory := vec.Aligned((p.columns - len(p.varying)) * columnStride)
-	for k := len(p.varying); k < p.columns; k++ {
-		m.frame.Bind(int32(k), memory)
-		memory = memory[columnStride:]
-	}
-	return m
+	frame := vec.NewFrame(slices.Clone(p.scalars), p.columns, p.temporaries)
+	return &Machine{program: p, frame: frame, out: make([][]float64, len(p.outputs))}
 }
 
 // Run evaluates the outputs at n <= Block points. It uses in[i][:n], or in[i][0] of a uniform input, and changes neither.
@@ -72,13 +64,25 @@ func (m *Machine) resize(n int) {
 	if uint(n) > Block {
 		panic("expr: more points than a block holds")
 	}
-	if m.n = n; n > m.filled {
-		m.filled, m.stale = n, math.MaxUint64
+	if m.n = n; n > m.room {
+		m.grow(n)
 	}
 	for i, k := range m.program.outputs {
 		if m.out[i] = nil; int(k) >= len(m.program.varying) {
 			m.out[i] = m.frame.Column(k, n)
 		}
+	}
+}
+
+// grow makes room for n points, in whole strips and by doubling.
+func (m *Machine) grow(n int) {
+	p := m.program
+	m.room, m.stale = max(vec.Strip, 1<<bits.Len(uint(n-1))), math.MaxUint64
+	stride := m.room + 8 // a cache line more, so that equal points of different columns fall in different cache sets
+	memory := vec.Aligned((p.columns - len(p.varying)) * stride)
+	for k := len(p.varying); k < p.columns; k++ {
+		m.frame.Bind(int32(k), memory)
+		memory = memory[stride:]
 	}
 }
 
@@ -111,7 +115,7 @@ func (m *Machine) runScalars() {
 		case asMask:
 			x = vec.Mask(x != 0)
 		case asColumn:
-			vec.Fill(m.frame.Column(step.dst, (m.filled+3)&^3), x)
+			vec.Fill(m.frame.Column(step.dst, m.room), x)
 			continue
 		default:
 			x = step.op.apply(x, y, scalars[step.args[2]])
@@ -135,6 +139,10 @@ func (call columnCall) run(dst, x, y []float64) {
 		vec.Log(dst, x)
 	case Sin:
 		vec.SinCos(dst, y, x)
+	case Sinh:
+		vec.Sinh(dst, x)
+	case Cosh:
+		vec.Cosh(dst, x)
 	case Tanh:
 		vec.Tanh(dst, x)
 	case Erf:
@@ -142,10 +150,6 @@ func (call columnCall) run(dst, x, y []float64) {
 	case Pow:
 		vec.Pow(dst, x, y)
 	case Atan2:
-		for i := range dst {
-			dst[i] = math.Atan2(x[i], y[i])
-		}
-	default:
-		vec.Map(dst, x, unary[call.op])
+		vec.Atan2(dst, x, y)
 	}
 }

@@ -147,7 +147,8 @@ func (c *compiler) allocate() {
 		if v := &c.values[id]; v.kind == spreadValue {
 			scalar := &c.values[v.args[0]]
 			v.register = columns.take()
-			p.scalarCode = append(p.scalarCode, scalarStep{asColumn, v.register, [3]int32{scalar.register}, max(scalar.depends, 1)})
+			step := scalarStep{asColumn, v.register, [3]int32{scalar.register}, max(scalar.depends, 1)}
+			p.scalarCode = append(p.scalarCode, step)
 		}
 	}
 	var retired []int32

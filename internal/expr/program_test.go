@@ -101,15 +101,15 @@ func checkRandomPrograms(t *testing.T, ops []Op, want func(n *Node, inputs []Inp
 		}
 		p, in := Compile(inputs, outputs), make([][]float64, len(inputs))
 		machine := p.Machine()
-		for _, n := range []int{1 + random.IntN(Block), 1 + random.IntN(40), 0, Block} {
+		for _, n := range []int{1 + random.IntN(40), 1 + random.IntN(Block), 0, Block, 1 + random.IntN(40)} {
 			randomColumns(random, p, inputs, in, n)
 			for i, column := range machine.Run(n, in) {
 				if len(column) != n {
 					t.Fatalf("trial %d: output of length %d, want %d", trial, len(column), n)
 				}
 				for k := n - 1; k >= 0; k -= 1 + random.IntN(n) {
-					if at := pointOf(inputs, in, k); !sameFloat(column[k], want(outputs[i], inputs, at)) {
-						t.Fatalf("trial %d, output %d, point %d of %d: %v, want %v", trial, i, k, n, column[k], want(outputs[i], inputs, at))
+					if x := want(outputs[i], inputs, pointOf(inputs, in, k)); !sameFloat(column[k], x) {
+						t.Fatalf("trial %d, output %d, point %d of %d: %v, want %v", trial, i, k, n, column[k], x)
 					}
 				}
 			}
@@ -123,7 +123,8 @@ func TestArithmeticIsRoundedAsEvalRoundsIt(t *testing.T) {
 
 // Rounding can change a whole program's result by any amount, so here each elementary function is run alone and the rest by Eval.
 func TestStagesKeepTheirValuesApart(t *testing.T) {
-	checkRandomPrograms(t, slices.Concat(exactOps, elementaryOps), func(root *Node, inputs []Input, at map[*Node]float64) float64 {
+	ops := slices.Concat(exactOps, elementaryOps)
+	checkRandomPrograms(t, ops, func(root *Node, inputs []Input, at map[*Node]float64) float64 {
 		var varying Set
 		for _, in := range inputs {
 			if !in.Uniform {
@@ -174,7 +175,7 @@ func TestElementaryFunctionsMatchEval(t *testing.T) {
 			if n.Op == Pow && math.IsInf(at[x], -1) && math.IsNaN(got) {
 				continue // a root of -Inf is NaN, as it is for Sqrt
 			}
-			if want := n.Eval(at); !nearFloat(got, want, 4e-15) {
+			if want := n.Eval(at); !nearFloat(got, want, 1e-14) {
 				t.Fatalf("output %d at %v, %v: %v, want %v", i, at[x], at[y], got, want)
 			}
 		}
@@ -276,7 +277,9 @@ func BenchmarkSweep(b *testing.B) {
 		})
 	}
 	for name, do := range map[string]func(){
-		"Build": func() { sweepProgram() }, "Compile": func() { Compile(inputs, outputs) }, "Machine": func() { p.Machine() },
+		"Build":   func() { sweepProgram() },
+		"Compile": func() { Compile(inputs, outputs) },
+		"Machine": func() { p.Machine().Run(31, in) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -2,9 +2,7 @@
 package par
 
 import (
-	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -158,11 +156,9 @@ func (l *loop) help(worker int) {
 	returned = true
 }
 
-// fail keeps the first panic for the caller. A fault of the program also keeps the stack that shows where it was.
+// fail keeps the first panic for the caller. Its stack is lost; one thread shows it.
 func (l *loop) fail(cause any) {
-	if err, ok := cause.(runtime.Error); ok {
-		cause = fmt.Errorf("%w\n\n%s", err, debug.Stack())
-	} else if cause == nil {
+	if cause == nil {
 		cause = "par: a worker called runtime.Goexit"
 	}
 	l.failure.CompareAndSwap(nil, &cause)

@@ -29,6 +29,24 @@ func Log(dst, x []float64) {
 	Map(dst, x, math.Log)
 }
 
+// Sinh sets dst to the hyperbolic sine of x.
+func Sinh(dst, x []float64) {
+	if useAVX2 {
+		sinhAVX2(dst, x[:len(dst)])
+		return
+	}
+	Map(dst, x, math.Sinh)
+}
+
+// Cosh sets dst to the hyperbolic cosine of x.
+func Cosh(dst, x []float64) {
+	if useAVX2 {
+		coshAVX2(dst, x[:len(dst)])
+		return
+	}
+	Map(dst, x, math.Cosh)
+}
+
 // Tanh sets dst to the hyperbolic tangent of x.
 func Tanh(dst, x []float64) {
 	if useAVX2 {
@@ -88,6 +106,17 @@ func Pow(dst, x, y []float64) {
 	}
 	for i := range dst {
 		dst[i] = math.Pow(x[i], y[i])
+	}
+}
+
+// Atan2 sets dst to the angle of the point (x, y).
+func Atan2(dst, y, x []float64) {
+	if x, y = x[:len(dst)], y[:len(dst)]; useAVX2 {
+		atan2AVX2(dst, y, x)
+		return
+	}
+	for i := range dst {
+		dst[i] = math.Atan2(y[i], x[i])
 	}
 }
 

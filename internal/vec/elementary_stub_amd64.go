@@ -34,6 +34,21 @@ func erfcAVX2(dst, x []float64)
 //go:noescape
 func erfcxAVX2(dst, x []float64)
 
+// sinhAVX2 sets dst to the hyperbolic sine of x.
+//
+//go:noescape
+func sinhAVX2(dst, x []float64)
+
+// coshAVX2 sets dst to the hyperbolic cosine of x.
+//
+//go:noescape
+func coshAVX2(dst, x []float64)
+
+// atan2AVX2 sets dst to the angle of the point (x, y).
+//
+//go:noescape
+func atan2AVX2(dst, y, x []float64)
+
 // powAVX2 sets dst to x^y.
 //
 //go:noescape

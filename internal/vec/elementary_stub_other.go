@@ -34,6 +34,21 @@ func erfcxAVX2(dst, x []float64) {
 	panic(noAssembly)
 }
 
+// sinhAVX2 sets dst to the hyperbolic sine of x.
+func sinhAVX2(dst, x []float64) {
+	panic(noAssembly)
+}
+
+// coshAVX2 sets dst to the hyperbolic cosine of x.
+func coshAVX2(dst, x []float64) {
+	panic(noAssembly)
+}
+
+// atan2AVX2 sets dst to the angle of the point (x, y).
+func atan2AVX2(dst, y, x []float64) {
+	panic(noAssembly)
+}
+
 // powAVX2 sets dst to x^y.
 func powAVX2(dst, x, y []float64) {
 	panic(noAssembly)

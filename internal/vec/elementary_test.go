@@ -52,6 +52,8 @@ var elementaryCases = []struct {
 }{
 	{"Exp", Exp, math.Exp, 709, 2},
 	{"Log", Log, subnormalLog, 4, 2},
+	{"Sinh", Sinh, math.Sinh, 709, 4},
+	{"Cosh", Cosh, math.Cosh, 709, 3},
 	{"Tanh", Tanh, math.Tanh, 20, 4},
 	{"Erf", Erf, math.Erf, 6, 3},
 	{"Erfc", Erfc, math.Erfc, 28, 8},
@@ -98,6 +100,24 @@ func TestSinCosMatchesMath(t *testing.T) {
 		sinOK := ulpsApart(sin[i], s) <= 2 || math.Abs(v) > 1 && math.Abs(sin[i]-s) < 2e-16
 		if cosOK := ulpsApart(cos[i], c) <= 2 || math.Abs(cos[i]-c) < 2e-16; !sinOK || !cosOK {
 			t.Fatalf("SinCos(%v) = %v, %v, want %v, %v", v, sin[i], cos[i], s, c)
+		}
+	}
+}
+
+func TestAtan2MatchesMath(t *testing.T) {
+	y := testArguments(3)[:3000]
+	got, x := make([]float64, len(y)), make([]float64, len(y))
+	for _, run := range specialArguments() {
+		Fill(x, run)
+		Atan2(got, y, x)
+		for i, rise := range y {
+			want := math.Atan2(rise, run)
+			if useAVX2 {
+				want = math.Copysign(want, rise) // package math loses the sign when y/x underflows
+			}
+			if ulpsApart(got[i], want) > 3 {
+				t.Fatalf("Atan2(%v, %v) = %v, want %v", rise, run, got[i], want)
+			}
 		}
 	}
 }

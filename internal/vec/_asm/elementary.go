@@ -16,6 +16,9 @@ func init() {
 		elementwise("erfAVX2", "the error function of x", 2, pack.erf)
 		elementwise("erfcAVX2", "1 - erf(x)", 2, pack.erfc)
 		elementwise("erfcxAVX2", "exp(x^2) erfc(x)", 2, pack.erfcx)
+		elementwise("sinhAVX2", "the hyperbolic sine of x", 2, pack.sinh)
+		elementwise("coshAVX2", "the hyperbolic cosine of x", 2, pack.cosh)
+		elementaryAtan2()
 		elementaryPow()
 		elementarySinCos()
 	})
@@ -49,14 +52,14 @@ func expTail(degree int) []float64 {
 // expLimit is past the arguments at which exp overflows and underflows.
 const expLimit = 750
 
-func (p pack) exp() pack { return p.expPlus(nil) }
+func (p pack) exp() pack { return p.expPlus(nil, 0) }
 
-// expPlus returns exp(p + low), where low is nil or a rounding error of p.
-func (p pack) expPlus(low pack) pack {
+// expPlus returns 2^scale exp(p + low), where low is nil or a rounding error of p.
+func (p pack) expPlus(low pack, scale float64) pack {
 	if low != nil {
 		low = low.and(p.abs().compare(isLess, splat(expLimit)))
 	}
-	shifted, r := p.atMost(splat(expLimit)).atLeast(splat(-expLimit)).expReduce(2 * 1023)
+	shifted, r := p.atMost(splat(expLimit)).atLeast(splat(-expLimit)).expReduce(2*1023 + scale)
 	if low != nil {
 		r = r.add(low)
 	}
@@ -72,6 +75,22 @@ func (p pack) tanh() pack {
 	scale := shifted.shiftLeft(52)
 	t := r.mul(r).mulAdd(r.polynomial(expTail(10)), r).mulAdd(scale, scale.sub(splat(1)))
 	return t.div(t.add(splat(2))).or(p.signBit())
+}
+
+func (p pack) cosh() pack {
+	half := p.abs().expPlus(nil, -1)
+	return half.add(splat(0.25).div(half))
+}
+
+func (p pack) sinh() pack {
+	tail := fit(6, 0, 1, func(z precise) precise {
+		return series(fraction(1, 6), z, func(k float64) (float64, float64) { return 1, (2*k + 2) * (2*k + 3) })
+	})
+	half := p.abs().expPlus(nil, -1)
+	far := half.sub(splat(0.25).div(half)).or(p.signBit())
+	p = p.held()
+	z := p.mul(p)
+	return z.compare(isLess, splat(1)).choose(p.mul(z).mulAdd(z.horner(tail), p), far)
 }
 
 // logReduce writes a positive p as 2^k m with m within a factor sqrt(2) of 1.
@@ -151,7 +170,7 @@ func elementaryPow() {
 		product := y.mul(log)
 		low = y.mulAdd(low, y.mulSub(log, product))
 		trivial := y.compare(isEqual, zero).or(log.compare(isEqual, zero)) // x^0 and 1^y are 1 whatever the other is
-		power := product.unless(trivial).expPlus(low.unless(trivial))
+		power := product.unless(trivial).expPlus(low.unless(trivial), 0)
 
 		x, y := w.load(xs).held(), w.load(ys).held()
 		half := y.mul(splat(0.5))
@@ -198,6 +217,28 @@ func elementarySinCos() {
 	leave()
 }
 
+// elementaryAtan2 finds the angle in the first octant, and reflects it.
+func elementaryAtan2() {
+	kernel("atan2AVX2", "func(dst, y, x []float64)", "sets dst to the angle of the point (x, y).")
+	dst, ys, xs, one := sliceBase("dst"), sliceBase("y"), sliceBase("x"), exactly(1)
+	tail := fit(20, 0, 1, func(z precise) precise { // of atan(t)/t at z = t^2, from Euler's series
+		sum := series(one.over(one.plus(z)), z.over(one.plus(z)), func(k float64) (float64, float64) { return 2 * k, 2*k + 1 })
+		return sum.minus(one).over(z)
+	})
+	forEachWindow("dst", 2, func(w window) {
+		rise, run := w.load(ys).abs(), w.load(xs).abs()
+		steep := run.compare(isLess, rise)
+		t := rise.atMost(run).div(rise.atLeast(run))
+		t = rise.compare(isEqual, run).choose(splat(1), t).unless(rise.compare(isEqual, splat(0))) // Inf/Inf and 0/0
+		z := t.mul(t)
+		angle := t.mul(z).mulAdd(z.polynomial(tail), t)
+		angle = steep.choose(splat(math.Pi/2).sub(angle), angle)
+		x, y := w.load(xs).held(), w.load(ys).held()
+		w.store(dst, x.choose(splat(math.Pi).sub(angle), angle).or(y.signBit()).or(x.compare(isUnordered, y)))
+	})
+	leave()
+}
+
 // erfcxAbs returns erfcx(|p|). With t = (x - c)/(x + c), (x + c) erfcx(x) is smooth on all of -1 <= t <= 1.
 func (p pack) erfcxAbs() pack {
 	const c = 4
@@ -215,7 +256,7 @@ func (p pack) expSquare(sign float64) pack {
 	p = p.held()
 	q := p.mul(splat(sign))
 	square := p.mul(q)
-	return square.expPlus(p.mulSub(q, square))
+	return square.expPlus(p.mulSub(q, square), 0)
 }
 
 func (p pack) erfcAbs() pack { return p.erfcxAbs().mul(p.expSquare(-1)) }

@@ -56,7 +56,8 @@ var declarations []string
 // Its arguments do not escape. It must end with VZEROUPPER and RET.
 func kernel(name, signature, doc string) {
 	build.TEXT(name, build.NOSPLIT, signature)
-	declarations = append(declarations, fmt.Sprintf("\n// %s %s\n//\n//go:noescape\nfunc %[1]s%[3]s", name, doc, signature[len("func"):]))
+	declaration := fmt.Sprintf("\n// %s %s\n//\n//go:noescape\nfunc %[1]s%[3]s", name, doc, signature[len("func"):])
+	declarations = append(declarations, declaration)
 }
 
 // beyondAVX2 matches the registers that avo turns to, silently, when more than 16 vectors are live.
