@@ -1,0 +1,248 @@
+package linear
+
+import (
+	"context"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+const (
+	sparseChunk = 1024 // rows
+	sparseSmall = 64   // up to this many rows, elimination is always cheap
+)
+
+// A Sparse is the matrix (Ax)_i = kill_i·x_i + Σ rate_ij·(x_i - x_j) of a Markov chain with any graph, and its solver.
+// Rates and kill are at least 0, and a row's add up to about 1 or less. x is 0 on a closed class with no kill.
+//
+// A chain that mixes quickly is solved by sweeps, and any other by elimination, as complete as its cost allows.
+type Sparse struct {
+	Kill []float64 // by row; SetRow sets it, and the caller may add to it
+
+	pool  *par.Pool
+	room  []int32 // row i has room from room[i] up to room[i+1]
+	ended []bool  // nil if no row is
+	rows  []vec.Row
+	next  []int32
+	rate  []float64
+
+	factors    sparseFactors
+	ordered    bool // factors has the order of these rows
+	factored   bool
+	slow       bool // sweeps are not worth another try
+	krylov     BiCGStab
+	b, y, r    []float64
+	sums, tops []float64 // by chunk
+}
+
+// NewSparse returns a zero matrix in which row i can hold room[i+1] - room[i] rates. A row with no room has ended:
+// x is 0 there, b is ignored, and a rate into it acts as kill.
+func NewSparse(room []int32, pool *par.Pool) *Sparse {
+	n, chunks := len(room)-1, len(room)/sparseChunk+1
+	a := &Sparse{
+		Kill: vec.Make[float64](n), pool: pool, room: room, rows: make([]vec.Row, n),
+		next: vec.Make[int32](int(room[n])), rate: vec.Make[float64](int(room[n])),
+		y: vec.Make[float64](n), r: vec.Make[float64](n), sums: make([]float64, chunks), tops: make([]float64, chunks),
+	}
+	for i := range n {
+		if room[i] == room[i+1] {
+			if a.ended == nil {
+				a.ended, a.b = make([]bool, n), vec.Make[float64](n)
+			}
+			a.ended[i] = true
+		}
+	}
+	return a
+}
+
+// SetRow gives row i the rates scale·p. Calls on distinct rows may be concurrent. Changed must follow them.
+func (a *Sparse) SetRow(i int, next []int32, p []float64, scale, kill float64) {
+	lo, hi := a.room[i], a.room[i+1]
+	columns, rates, n := a.next[lo:hi], a.rate[lo:hi], int32(0)
+	for e, j := range next {
+		switch rate := scale * p[e]; {
+		case int(j) == i || rate == 0:
+		case a.ended != nil && a.ended[j]:
+			kill += rate
+		default:
+			columns[n], rates[n] = j, rate
+			n++
+		}
+	}
+	a.rows[i], a.Kill[i] = vec.Row{Lo: lo, Hi: lo + n, Center: int32(i)}, kill
+}
+
+// Changed says that rows or Kill have changed since the last Solve.
+func (a *Sparse) Changed() { a.ordered, a.factored = false, false }
+
+// Slow reports whether the chain was found to mix too slowly for sweeps.
+func (a *Sparse) Slow() bool { return a.slow }
+
+// Drifts sets dst to Σ rate_ij·(x_j - x_i) for the rows i from first on.
+func (a *Sparse) Drifts(dst []float64, first int, x []float64) {
+	vec.Drifts(dst, a.rows[first:], a.next, a.rate, x[:len(a.rows)], false)
+}
+
+// Solve adds A⁻¹b to x. A miss of the tolerance is not an error.
+func (a *Sparse) Solve(ctx context.Context, x, b []float64, o Options) (Stats, error) {
+	if a.ended != nil {
+		for i, ended := range a.ended {
+			if a.b[i] = b[i]; ended {
+				a.b[i] = 0
+			}
+		}
+		b = a.b
+	}
+	stats, err := a.solve(ctx, b, max(o.Tol, 1e-14), o.Transpose)
+	if err != nil {
+		return stats, err
+	}
+	vec.Axpy(x, 1, a.y)
+	stats.Change = sparseNorm(a.y)
+	return stats, nil
+}
+
+func sparseNorm(x []float64) float64 {
+	lo, hi := vec.Range(x)
+	return max(-lo, hi)
+}
+
+// solve sets y.
+func (a *Sparse) solve(ctx context.Context, b []float64, tol float64, transpose bool) (Stats, error) {
+	if !a.slow && !transpose && len(b) > sparseSmall && !a.hasClosedClass() {
+		if stats, err := a.relax(ctx, b, tol); stats.Reached <= tol || err != nil {
+			return stats, err
+		}
+		// Where elimination is dear, a few sweeps are a cheap bet on the next matrix.
+		defer func() { a.slow = a.factors.rung < sparseCoarse }()
+	}
+	for {
+		if err := a.factor(ctx); err != nil {
+			return Stats{}, err
+		}
+		system := sparseSystem{a, transpose}
+		if a.factors.exact {
+			system.Precondition(a.y, b)
+			return Stats{Cycles: 1}, nil
+		}
+		stats, err := a.krylov.Solve(ctx, system, a.y, a.factors.open(b), tol, sparsePatience)
+		if err != nil || stats.Reached <= tol || stats.Reached < 1e-9 || !a.factors.refine() {
+			return stats, err
+		}
+		a.factored = false
+	}
+}
+
+func (a *Sparse) hasClosedClass() bool {
+	for i, kill := range a.Kill {
+		if kill == 0 && a.room[i] < a.room[i+1] {
+			a.order()
+			return a.factors.closed
+		}
+	}
+	return false
+}
+
+// relax runs Gauss-Seidel sweeps, in a few stages so that threads can share them, and gives up if they are slow.
+//
+// A constant is what sweeps correct most slowly, and A maps it to Kill. So y is kept apart from a constant shift that follows
+// the mean of y: the sweeps see A + β·Kill·1ᵀ, in which that mode is gone.
+func (a *Sparse) relax(ctx context.Context, b []float64, tol float64) (Stats, error) {
+	const stages, slowest, grace = 8, 0.8, 4
+	n, size, total, running := len(b), sparseNorm(b), 0.0, 0.0
+	for i, kill := range a.Kill {
+		if total += kill; a.room[i] < a.room[i+1] {
+			running++
+		}
+	}
+	if clear(a.y); size == 0 {
+		return Stats{}, nil
+	}
+	stage, beta := (n+stages-1)/stages, 1/total-1/running
+	shift, first, sweep := 0.0, 0, 0
+	residuals := func(_, lo, hi int) {
+		a.residuals(b, shift, first+lo, first+hi, lo/sparseChunk, sweep == 0 && first == 0)
+	}
+	for before := 1.0; ; sweep++ {
+		seen := 0.0
+		for first = 0; first < n; first += stage {
+			rows := min(stage, n-first)
+			a.pool.For(rows, sparseChunk, residuals)
+			for chunk := range (rows + sparseChunk - 1) / sparseChunk {
+				shift, seen = shift+beta*a.sums[chunk], max(seen, a.tops[chunk]/size)
+			}
+			vec.Axpy(a.y[first:first+rows], 1, a.r[first:first+rows])
+		}
+		// What a sweep leaves is less than what it saw, by about the rate of convergence.
+		stats := Stats{Cycles: sweep + 1, Reached: seen * min(1, max(0.3, seen/before))}
+		if stats.Reached <= tol || !(seen <= math.Pow(slowest, float64(sweep-grace))) || ctx.Err() != nil {
+			for i := range a.y {
+				if a.room[i] < a.room[i+1] {
+					a.y[i] += shift
+				}
+			}
+			return stats, ctx.Err()
+		}
+		before = seen
+	}
+}
+
+// residuals sets r to b - A(y + shift) on some rows, and records its sum and its size.
+func (a *Sparse) residuals(b []float64, shift float64, lo, hi, chunk int, zero bool) {
+	r, y, kill := a.r[lo:hi], a.y[lo:hi], a.Kill[lo:hi]
+	if zero {
+		clear(r)
+	} else {
+		a.Drifts(r, lo, a.y)
+	}
+	sum := 0.0
+	for i, x := range b[lo:hi] {
+		x += r[i] - kill[i]*(y[i]+shift)
+		r[i], sum = x, sum+x
+	}
+	a.sums[chunk], a.tops[chunk] = sum, sparseNorm(r)
+}
+
+// A sparseSystem is the matrix or its transpose, as an Operator.
+type sparseSystem struct {
+	*Sparse
+	transpose bool
+}
+
+func (s sparseSystem) Apply(dst, x []float64) {
+	if !s.transpose {
+		s.pool.For(len(dst), sparseChunk, func(_, lo, hi int) {
+			s.Drifts(dst[lo:hi], lo, x)
+			for i := lo; i < hi; i++ {
+				dst[i] = s.Kill[i]*x[i] - dst[i]
+			}
+		})
+		return
+	}
+	clear(dst)
+	for i, row := range s.rows {
+		out := s.Kill[i]
+		for e := row.Lo; e < row.Hi; e++ {
+			dst[s.next[e]] -= s.rate[e] * x[i]
+			out += s.rate[e]
+		}
+		dst[i] += out * x[i]
+	}
+	s.factors.clearClosed(dst)
+}
+
+func (s sparseSystem) Precondition(dst, r []float64) {
+	f, z := &s.factors, s.r
+	for i, place := range f.Place {
+		z[place] = r[i]
+	}
+	if s.transpose {
+		f.substituteTransposed(z)
+	} else {
+		f.substitute(z)
+	}
+	for i, place := range f.Place {
+		dst[i] = z[place]
+	}
+}

@@ -1,0 +1,206 @@
+// Package mdp poses a finite Markov decision process as a controlled chain, with Lᵃ = γPᵃ - I, and solves it.
+// Costs are minimized: rewards enter with their sign flipped.
+package mdp
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/lehr-solver/lehr/data"
+	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/linear"
+	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// blockPairs is about how many pairs a worker takes at a time.
+const blockPairs = 2048
+
+// A Chain is an MDP as a chain.Tabulator. Logits are by pair, and a Table has one action variable: the pair's number.
+// Every field must be 0 at the terminal states.
+type Chain struct {
+	*data.MDP
+	sign    float64 // turns Reward into cost
+	pool    *par.Pool
+	block   int // states
+	workers []worker
+	ranges  [][2]float64 // of the residual, by block
+	floor   float64      // of the cost
+
+	shared *sharedRows // nil unless many pairs have the same transitions
+	screen *screen     // made on first use
+	graph  *graph      // made on first use
+
+	// The current policy is choice if it is pure, and weight otherwise.
+	pure       bool
+	choice     []int32   // by state: a pair, or -1 at a terminal state
+	weight     []float64 // by pair
+	picked     *linear.Sparse
+	mixed      *linear.Sparse // made on first use
+	mixedIsOld bool
+	mixers     []mixer
+	kill       []float64 // by state: that of picked before damping; nil unless the factor is 1
+	damping    []float64 // by state; nil unless the factor is 1
+	damped     bool
+}
+
+// A worker holds one goroutine's scratch space.
+type worker struct {
+	rows    []vec.Row
+	pairs   []int32
+	q, logs []float64
+}
+
+// New returns the chain of an MDP that has been normalized and has a factor. It never writes to m.
+func New(m *data.MDP, pool *par.Pool) *Chain {
+	n := m.Size()
+	c := &Chain{MDP: m, sign: Sign(m), pool: pool, workers: make([]worker, pool.Workers()), choice: make([]int32, n)}
+	c.block = max(1, blockPairs*n/max(len(m.Action), 1))
+	c.ranges = make([][2]float64, (n+c.block-1)/c.block)
+	least, most := vec.Range(m.Reward)
+	c.floor = min(c.sign*least, c.sign*most)
+	room := make([]int32, n+1)
+	for s := range n {
+		longest, starts := int32(0), m.Start[m.First[s]:m.First[s+1]+1]
+		for k := 1; k < len(starts); k++ {
+			longest = max(longest, starts[k]-starts[k-1])
+		}
+		room[s+1], c.choice[s] = room[s]+longest, -1
+	}
+	c.picked, c.shared = linear.NewSparse(room, pool), findSharedRows(m, pool)
+	if m.Factor == 1 {
+		c.kill, c.damping = make([]float64, n), make([]float64, n)
+	}
+	return c
+}
+
+// Sign is what turns the MDP's own amounts into costs, and back.
+func Sign(m *data.MDP) float64 {
+	if m.Minimize {
+		return 1
+	}
+	return -1
+}
+
+func (c *Chain) cost(pair int32) float64 { return c.sign * c.Reward[pair] }
+
+// Start implements chain.Chain.
+func (c *Chain) Start() []float64 { return vec.Make[float64](c.Size()) }
+
+// Floors implements chain.Chain.
+func (c *Chain) Floors() chain.Floors { return chain.Floors{Discount: 1 - c.Factor, Cost: c.floor} }
+
+// Describe implements chain.Chain.
+func (c *Chain) Describe(state int) string { return describe(c.MDP, state) }
+
+func describe(m *data.MDP, state int) string { return fmt.Sprintf("state %q", m.StateLabel(state)) }
+
+// Improve implements chain.Chain. A tie keeps the action that the state had. With a discount, every policy has a finite value,
+// and Damping is not needed.
+func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err error) {
+	improve := c.prepare(p)
+	c.pool.For(c.Size(), c.block, func(w, from, to int) {
+		improve(&c.workers[w], p, out, from, to)
+		least, most := vec.Range(out.Residual[from:to])
+		c.ranges[from/c.block] = [2]float64{least, most}
+	})
+	lo, hi = math.Inf(1), math.Inf(-1)
+	for _, r := range c.ranges {
+		lo, hi = min(lo, r[0]), max(hi, r[1])
+	}
+	for s := range c.damping {
+		c.damping[s] = out.Damping * math.Abs(out.Residual[s])
+	}
+	c.mixedIsOld, c.damped = true, false
+	c.picked.Changed()
+	return lo, hi, nil
+}
+
+// prepare does the work that all blocks share, and returns the way to improve one.
+func (c *Chain) prepare(p chain.Policy) func(w *worker, p chain.Policy, out chain.Averages, from, to int) {
+	c.shared.average(p.Field)
+	if c.kill != nil && c.pure {
+		copy(c.picked.Kill, c.kill)
+	}
+	if c.pure = p.Temperature == 0; !c.pure {
+		if c.weight == nil {
+			c.weight = vec.Make[float64](len(c.Action))
+		}
+		return c.improveSoft
+	}
+	if c.shared != nil || p.Logits != nil {
+		c.screen = nil
+		return c.improveGreedy
+	}
+	if c.screen == nil {
+		c.screen = newScreen(c)
+	}
+	c.screen.moveTo(p.Field, c.Factor)
+	return c.improveScreened
+}
+
+// Evaluate implements chain.Chain. On states that the policy never lets end or fade, it changes nothing.
+func (c *Chain) Evaluate(ctx context.Context, x, b []float64, how chain.Accuracy) (float64, error) {
+	a := c.matrix()
+	if c.damping != nil && !c.damped {
+		vec.Axpy(a.Kill, 1, c.damping)
+		c.damped = true
+	}
+	stats, err := a.Solve(ctx, x, b, linear.Options{Tol: how.Tol, Transpose: how.Transpose})
+	return stats.Change, err
+}
+
+func (c *Chain) matrix() *linear.Sparse {
+	if c.pure {
+		return c.picked
+	}
+	if c.mixedIsOld {
+		c.mix()
+		c.mixedIsOld = false
+	}
+	return c.mixed
+}
+
+// pick makes a pair the action of its state.
+func (c *Chain) pick(s int, pair int32) {
+	if c.choice[s] != pair {
+		next, probability := c.Row(int(pair))
+		c.picked.SetRow(s, next, probability, c.Factor, 1-c.Factor)
+		if c.choice[s] = pair; c.kill != nil {
+			c.kill[s] = c.picked.Kill[s]
+		}
+	}
+}
+
+// actionValues sets dst to Q[v] for the pairs of the states from from up to to. Shared rows must hold the averages of v.
+func (c *Chain) actionValues(w *worker, dst, v []float64, from, to int) {
+	base, factor := c.First[from], c.Factor
+	if c.shared == nil {
+		w.rows = w.rows[:0]
+		for s := from; s < to; s++ {
+			for k := c.First[s]; k < c.First[s+1]; k++ {
+				w.rows = append(w.rows, vec.Row{Lo: c.MDP.Start[k], Hi: c.MDP.Start[k+1], Center: int32(s)})
+			}
+		}
+		vec.Drifts(dst, w.rows, c.Next, c.Probability, v[:c.Size()], true)
+	}
+	for s := from; s < to; s++ {
+		lo, hi := c.First[s], c.First[s+1]
+		q, fade, sign := dst[lo-base:hi-base], (1-factor)*v[s], c.sign
+		if c.shared != nil {
+			c.shared.drifts(q, lo, v[s])
+		}
+		for i, reward := range c.Reward[lo:hi] {
+			q[i] = sign*reward - fade + factor*q[i]
+		}
+	}
+}
+
+// sized returns *scratch with length n and any contents.
+func sized[T any](scratch *[]T, n int32) []T {
+	if cap(*scratch) < int(n) {
+		*scratch = make([]T, n+n/4)
+	}
+	return (*scratch)[:n]
+}
