@@ -127,10 +127,14 @@ func (c *compiler) rangeAction(key string, a model.Action, size int) func(int) g
 		case points == 0:
 			return interval(lo, hi)
 		}
-		if both := [2]*expr.Node{lo, hi}; made[both] == nil {
+		both := [2]*expr.Node{lo, hi}
+		if made[both] == nil {
+			if (len(made)+1)*points > maxActionValues {
+				c.fail(key+".points", "the elements of an action may have at most %d different values in all", maxActionValues)
+			}
 			made[both] = c.spaced(key+".points", lo, hi, points)
 		}
-		return gibbs.Action{Kind: gibbs.Finite, Values: made[[2]*expr.Node{lo, hi}], Weights: weights}
+		return gibbs.Action{Kind: gibbs.Finite, Values: made[both], Weights: weights}
 	}
 }
 

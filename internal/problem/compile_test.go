@@ -2,8 +2,10 @@ package problem_test
 
 import (
 	"math"
+	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -206,5 +208,19 @@ func TestWithPolicy(t *testing.T) {
 	} {
 		_, err := p.WithPolicy([]string{rule})
 		wantFault(t, err, words)
+	}
+}
+
+func TestTheManualsModelsCompile(t *testing.T) {
+	page, err := os.ReadFile("../../docs/model-format.md")
+	blocks := strings.Split(string(page), "```toml")[1:]
+	if err != nil || len(blocks) == 0 {
+		t.Fatal("no models", err)
+	}
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		if _, err := compile(text, nil); err != nil {
+			t.Error(err)
+		}
 	}
 }
