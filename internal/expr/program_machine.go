@@ -26,6 +26,7 @@ func (p *Program) Machine() *Machine {
 }
 
 // Run evaluates the outputs at n <= Block points. It uses in[i][:n], or in[i][0] of a uniform input, and changes neither.
+// Below vec.Strip points it may load from the spare capacity of an input, to no effect.
 // The results are read-only, may alias the inputs, and are valid until the next Run.
 func (m *Machine) Run(n int, in [][]float64) [][]float64 {
 	p, frame := m.program, &m.frame

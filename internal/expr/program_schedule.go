@@ -200,8 +200,8 @@ func (c *compiler) encode() {
 			}
 		}
 		if len(code) > 0 {
-			stage.code = append(code, vec.Instruction{})
-			code = stage.code[len(stage.code):]
+			code = append(code, vec.Instruction{})
+			stage.code, code = code, code[len(code):]
 		}
 	}
 	for i, id := range p.outputs {
