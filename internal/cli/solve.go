@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,20 +52,17 @@ func findings(s *lehr.Solution) (f facts) {
 		f.add("mean of "+printable(mean), "%s", plain(s.Means[mean]))
 	}
 	for _, threshold := range s.Thresholds {
-		names := slices.DeleteFunc(s.Problem().StateNames(), func(name string) bool { return threshold[name] == nil })
-		words := cells(threshold, names)
-		for i, name := range names {
-			words[i] = name + "=" + words[i]
-		}
-		f.add("stopping begins at", "%s", strings.Join(words, ", "))
+		f.add("stopping begins at", "%s", describe(s.Problem(), threshold))
 	}
 	return f
 }
 
+const provenGap = "proven distance from the discrete optimum"
+
 func trust(s *lehr.Solution) (f facts) {
 	f.add("status", "%s", s.Status)
 	f.addBound("error", s.Error, "estimated distance from the true value")
-	f.addBound("gap", s.Gap, "proven distance from the discrete optimum")
+	f.addBound("gap", s.Gap, provenGap)
 	if s.Tau > 0 {
 		f.add("tau", "%s", plain(s.Tau))
 	}
@@ -74,6 +70,5 @@ func trust(s *lehr.Solution) (f facts) {
 	if s.Steps > 0 {
 		f.add("time steps", "%d", s.Steps)
 	}
-	f.add("seconds", "%.3g", s.Seconds)
-	return f
+	return append(f, seconds(s.Seconds))
 }

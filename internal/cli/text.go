@@ -69,6 +69,8 @@ func (f *facts) addGrid(points []int) {
 	}
 }
 
+func seconds(x float64) []string { return []string{"seconds", strconv.FormatFloat(x, 'g', 3, 64)} }
+
 func rough(x float64) string { return strconv.FormatFloat(x, 'g', 2, 64) }
 
 // plain spells a number to six digits.
@@ -114,6 +116,16 @@ func cells(at lehr.Point, names []string) []string {
 	return row
 }
 
+// describe spells a point as --at does.
+func describe(p *lehr.Problem, at lehr.Point) string {
+	names := slices.DeleteFunc(p.StateNames(), func(name string) bool { return at[name] == nil })
+	words := cells(at, names)
+	for i, name := range names {
+		words[i] = name + "=" + words[i]
+	}
+	return strings.Join(words, ", ")
+}
+
 func vector(xs []float64) string {
 	const most = 4
 	var words []string
@@ -140,6 +152,9 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		return
 	}
 	states, actions := p.StateNames(), p.ActionNames()
+	if !slices.ContainsFunc(probes, func(probe lehr.Probe) bool { return len(probe.Action) > 0 }) {
+		actions = nil
+	}
 	rows := [][]string{slices.Concat(states, []string{"value"}, actions)}
 	for _, probe := range probes {
 		row := slices.Concat(cells(probe.At, states), []string{within(probe.Value, uncertainty)}, cells(probe.Action, actions))
