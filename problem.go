@@ -13,7 +13,8 @@ import (
 // A Problem is a control problem that is ready to solve: a diffusion, a static problem or a finite MDP.
 // It is safe for concurrent use.
 type Problem struct {
-	diffusion *diffusion // nil for an MDP
+	diffusion *diffusion     // nil for an MDP
+	mdp       *finiteProblem // nil for a model
 }
 
 // A diffusion is a compiled model. A static problem is one with no states.
@@ -44,6 +45,7 @@ type Input struct {
 func Open(path string, in Input) (*Problem, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".csv", ".tsv", ".npz":
+		return openMDP(path, in)
 	}
 	if in.Factor != nil {
 		return nil, fault.New("--factor is for MDPs; a model file sets its own `discount`, as a rate")

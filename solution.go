@@ -35,6 +35,7 @@ type Solution struct {
 
 	problem *Problem
 	grid    *grid.Result // nil unless it was solved on a grid
+	finite  *mdpAnswer   // nil unless it is an MDP's
 }
 
 // Problem returns the problem that was solved.

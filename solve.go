@@ -12,7 +12,11 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Solution, error) {
 		return nil, err
 	}
 	defer r.cancel()
-	s, err := r.solveOnGrid(p)
+	solve := r.solveOnGrid
+	if p.mdp != nil {
+		solve = r.solveMDP
+	}
+	s, err := solve(p)
 	if err != nil {
 		return nil, err
 	}
