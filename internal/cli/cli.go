@@ -71,7 +71,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	switch _, short := errors.AsType[shortfall](err); {
 	case short:
 		status = statusShort
-	case !started:
+	case !started && command != nil:
 		status, message = statusBadInput, fmt.Sprintf("%s\nSee %s --help.", message, command.CommandPath())
 	case fault.Is(err):
 		status = statusBadInput
@@ -89,7 +89,7 @@ func execute(ctx context.Context, root *cobra.Command) (command *cobra.Command, 
 			return
 		}
 		if r := recover(); r != nil {
-			command, err = root, fmt.Errorf("internal error: %v; this is a bug in lehr, and LEHR_DEBUG=1 shows where", r)
+			err = fmt.Errorf("internal error: %v; this is a bug in lehr, and LEHR_DEBUG=1 shows where", r)
 		}
 	}()
 	return root.ExecuteContextC(ctx)
