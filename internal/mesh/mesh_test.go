@@ -1,8 +1,10 @@
 package mesh
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sort"
 	"testing"
 
@@ -69,7 +71,12 @@ func TestRulerAgreesWithBisectionInFewSteps(t *testing.T) {
 }
 
 func TestPolynomialsAndTheirDerivativesAreExact(t *testing.T) {
-	m := New(Axis{Nodes: []float64{5, 2}, Discrete: true}, spaced(7, stretched), spaced(3, even), spaced(9, stretched))
+	for _, nodes := range []int{3, 6} { // too few for a cube, and enough
+		checkPolynomial(t, New(Axis{Nodes: []float64{5, 2}, Discrete: true}, spaced(7, stretched), spaced(nodes, even), spaced(9, stretched)))
+	}
+}
+
+func checkPolynomial(t *testing.T, m *Mesh) {
 	s := &Surface{Mesh: m, Times: []float64{0, 0.5, 1.2, 1.9, 2}}
 	for _, time := range s.Times {
 		s.Slices = append(s.Slices, sample(m, func(x []float64) float64 {
@@ -136,5 +143,24 @@ func BenchmarkResample(b *testing.B) {
 	src, dst := make([]float64, from.Size()), make([]float64, to.Size())
 	for b.Loop() {
 		Resample(nil, to, dst, from, src)
+	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	for states, nodes := range []int{1025, 257, 49, 17} {
+		b.Run(fmt.Sprint(states+1), func(b *testing.B) {
+			m, random := New(slices.Repeat([]Axis{spaced(nodes, stretched)}, states+1)...), rand.New(rand.NewPCG(1, 2))
+			points, out := make([][]float64, states+1), make([]float64, 1<<16)
+			for k := range points {
+				for range out {
+					points[k] = append(points[k], random.Float64())
+				}
+			}
+			reader := (&Surface{Mesh: m, Slices: [][]float64{sample(m, func(x []float64) float64 { return x[0] })}}).Reader()
+			for b.Loop() {
+				reader.Read(points, []Partial{{Out: out}})
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(out)), "ns/point")
+		})
 	}
 }

@@ -1,6 +1,10 @@
 package mesh
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
 
 // A Partial asks for the derivative along the listed axes: none for the value, and at most two.
 type Partial struct {
@@ -16,31 +20,51 @@ type Reader struct {
 	surface *Surface
 	cursors []cursor // one for each axis
 	clock   cursor
-	orders  []int        // by partial and axis, and last those of the value
+	orders  []int // by partial and axis, and last those of the value
+
+	cube   vec.Cube // over the continuous axes; it has no axes if they cannot form one
+	corner int
+	whole  bool
+
 	starts  []int        // of the lines along the last axis that a point touches
 	lines   [3][]float64 // each of those lines reduced to a number, by order of derivative
 	scratch []float64
 }
 
-// A cursor is the place of the current point along one axis.
+// batch is how many points are located before any is summed. Short loops over them hide the latency of the lookups.
+const batch = 16
+
+// A cursor holds the places of a batch of points along one axis.
 type cursor struct {
-	ruler    *Ruler
-	stencils []stencil // by cell, made when first needed; nil while the reader has seen few points
-	only     stencil
-	width    int
-	order    int
-	at       *stencil
-	weights  [3][4]float64
+	ruler        *Ruler
+	width, order int
+	stencils     []stencil // by cell, each made when first needed; nil while points have come one by one
+	only         stencil
+	places       [batch]place
+	*place       // of the current point
 }
 
-func (c *cursor) move(x float64) {
-	cell, x := c.ruler.Find(x)
-	if c.stencils == nil {
-		c.only, c.at = stencilOf(c.ruler.axis, cell, c.width), &c.only
-	} else if c.at = &c.stencils[cell]; c.at.width == 0 {
-		*c.at = stencilOf(c.ruler.axis, cell, c.width)
+type place struct {
+	at      *stencil
+	weights [3][4]float64
+}
+
+func (c *cursor) locate(points []float64) {
+	var cells [batch]int
+	var within [batch]float64
+	for i, x := range points {
+		cells[i], within[i] = c.ruler.Find(x)
 	}
-	c.at.weigh(&c.weights, x, c.order)
+	for i, cell := range cells[:len(points)] {
+		p := &c.places[i]
+		if c.stencils == nil {
+			c.only, p.at = stencilOf(c.ruler.axis, cell, c.width), &c.only
+		} else if p.at = &c.stencils[cell]; p.at.width == 0 {
+			*p.at = stencilOf(c.ruler.axis, cell, c.width)
+		}
+		p.at.weigh(&p.weights, within[i], c.order)
+	}
+	c.place = &c.places[0]
 }
 
 // Reader returns a new reader.
@@ -59,7 +83,12 @@ func (s *Surface) Reader() *Reader {
 	}
 	if len(r.cursors) == 0 {
 		r.cursors = []cursor{{ruler: NewRuler(Axis{Nodes: []float64{0}}), width: 1}}
-		r.cursors[0].move(0)
+		r.cursors[0].locate([]float64{0})
+	}
+	r.clock.locate([]float64{0})
+	continuous := slices.IndexFunc(s.Mesh.Axes, func(a Axis) bool { return !a.Discrete })
+	if continuous >= 0 && len(s.Mesh.Axes)-continuous <= len(r.cube.Strides) {
+		r.cube.Axes = copy(r.cube.Strides[:], s.Mesh.strides[continuous:])
 	}
 	r.starts, r.scratch = make([]int, lines), make([]float64, lines)
 	for order := range r.lines {
@@ -74,37 +103,89 @@ func (r *Reader) Read(points [][]float64, partials []Partial) {
 		return
 	}
 	r.prepare(partials)
-	s, axes := r.surface, len(r.cursors)
+	axes := len(r.cursors)
 	for i := range partials[0].Out {
-		for k := range s.Mesh.Axes {
-			r.cursors[k].move(points[k][i])
+		if i%batch == 0 {
+			r.locate(points, i, min(batch, len(partials[0].Out)-i))
 		}
-		starts := r.touch()
-		if len(s.Times) > 1 {
-			r.clock.move(s.Tick(points[len(s.Mesh.Axes)][i]))
-		}
-		r.reduceSlices(starts)
+		r.moveTo(i % batch)
+		r.load()
 		for p := range partials {
-			partials[p].Out[i] = r.reduce(r.orders[p*axes:][:axes], len(starts))
+			partials[p].Out[i] = r.sum(r.orders[p*axes:][:axes])
 		}
 		for p := range partials {
 			if q := &partials[p]; q.Signed && q.Along[0] == q.Along[len(q.Along)-1] {
-				q.Out[i] = r.keepSign(q.Out[i], q.Along, starts)
+				q.Out[i] = r.keepSign(q.Out[i], q.Along)
 			}
 		}
 	}
 }
 
+func (r *Reader) locate(points [][]float64, first, n int) {
+	s := r.surface
+	for k := range s.Mesh.Axes {
+		r.cursors[k].locate(points[k][first:][:n])
+	}
+	if len(s.Times) > 1 {
+		var ticks [batch]float64
+		for i, t := range points[len(s.Mesh.Axes)][first:][:n] {
+			ticks[i] = s.Tick(t)
+		}
+		r.clock.locate(ticks[:n])
+	}
+}
+
+// moveTo turns to one point of the batch, and sees whether the nodes around it are one unbroken cube.
+func (r *Reader) moveTo(i int) {
+	if len(r.surface.Times) > 1 {
+		r.clock.place = &r.clock.places[i]
+	}
+	r.corner, r.whole = 0, r.cube.Axes > 0
+	for k, stride := range r.surface.Mesh.strides {
+		c := &r.cursors[k]
+		c.place = &c.places[i]
+		r.corner += int(c.at.node[0]) * stride
+		r.whole = r.whole && (c.at.node[3] == c.at.node[0]+3 || k < len(r.cursors)-r.cube.Axes)
+	}
+}
+
+// load does what the partials at a point can share. A whole cube is summed so fast that they share nothing.
+func (r *Reader) load() {
+	if r.whole {
+		return
+	}
+	s := r.surface
+	r.touch()
+	for j, slice := range r.clock.at.node[:r.clock.at.width] {
+		r.reduceLines(s.Slices[slice], r.clock.weights[0][j], j)
+	}
+}
+
+// sum returns the derivative with those orders along the axes, at the loaded point.
+func (r *Reader) sum(orders []int) (total float64) {
+	if !r.whole {
+		return r.reduce(orders)
+	}
+	first := len(orders) - r.cube.Axes
+	for k, order := range orders[first:] {
+		r.cube.Weights[k] = &r.cursors[first+k].weights[order]
+	}
+	for j, slice := range r.clock.at.node[:r.clock.at.width] {
+		total += r.clock.weights[0][j] * r.cube.Sum(r.surface.Slices[slice][r.corner:])
+	}
+	return total
+}
+
 // keepSign holds a derivative to at least a quarter of the least divided difference, if those all have one sign.
-func (r *Reader) keepSign(derivative float64, along, starts []int) float64 {
+func (r *Reader) keepSign(derivative float64, along []int) float64 {
 	c := &r.cursors[along[0]]
 	weights, n := c.weights[0], c.at.width
 	var d [4]float64
 	for j := range n {
 		c.weights[0] = [4]float64{}
 		c.weights[0][j] = 1
-		r.reduceSlices(starts)
-		d[j] = r.reduce(r.orders[len(r.orders)-len(r.cursors):], len(starts))
+		r.load()
+		d[j] = r.sum(r.orders[len(r.orders)-len(r.cursors):])
 	}
 	c.weights[0] = weights
 	for order := 1; order <= len(along); order++ {
@@ -122,17 +203,6 @@ func (r *Reader) keepSign(derivative float64, along, starts []int) float64 {
 	return derivative
 }
 
-func (r *Reader) reduceSlices(starts []int) {
-	s := r.surface
-	if len(s.Times) <= 1 {
-		r.reduceLines(s.Slices[0], starts, 1, 0)
-		return
-	}
-	for j, slice := range r.clock.at.node[:r.clock.at.width] {
-		r.reduceLines(s.Slices[slice], starts, r.clock.weights[0][j], j)
-	}
-}
-
 func (r *Reader) prepare(partials []Partial) {
 	axes := len(r.cursors)
 	r.orders = append(r.orders[:0], make([]int, axes*(len(partials)+1))...)
@@ -145,7 +215,7 @@ func (r *Reader) prepare(partials []Partial) {
 			r.cursors[k].order = max(r.cursors[k].order, r.orders[p*axes+k])
 		}
 	}
-	if r.clock.stencils == nil && len(partials[0].Out) > 16 {
+	if r.clock.stencils == nil && len(partials[0].Out) > 1 {
 		r.clock.stencils = make([]stencil, len(r.clock.ruler.edges))
 		for k := range r.cursors {
 			r.cursors[k].stencils = make([]stencil, len(r.cursors[k].ruler.edges))
@@ -154,8 +224,8 @@ func (r *Reader) prepare(partials []Partial) {
 }
 
 // touch lists the lines that the current point needs, with the first axis varying fastest.
-func (r *Reader) touch() []int {
-	starts, n := r.starts, 1
+func (r *Reader) touch() {
+	starts, n := r.starts[:cap(r.starts)], 1
 	starts[0] = 0
 	for k := range len(r.cursors) - 1 {
 		at, stride := r.cursors[k].at, r.surface.Mesh.strides[k]
@@ -167,12 +237,12 @@ func (r *Reader) touch() []int {
 		}
 		n *= at.width
 	}
-	return starts[:n]
+	r.starts = starts[:n]
 }
 
 // reduceLines interpolates along the last axis. Every round but the first adds to what is there.
-func (r *Reader) reduceLines(values []float64, starts []int, share float64, round int) {
-	c := &r.cursors[len(r.cursors)-1]
+func (r *Reader) reduceLines(values []float64, share float64, round int) {
+	c, starts := &r.cursors[len(r.cursors)-1], r.starts
 	n0, n1, n2, n3 := int(c.at.node[0]), int(c.at.node[1]), int(c.at.node[2]), int(c.at.node[3])
 	for order := 0; order <= c.order; order++ {
 		w, sums := &c.weights[order], r.lines[order][:len(starts)]
@@ -187,9 +257,9 @@ func (r *Reader) reduceLines(values []float64, starts []int, share float64, roun
 	}
 }
 
-// reduce interpolates the n reduced lines along the other axes.
-func (r *Reader) reduce(orders []int, n int) float64 {
-	last := len(orders) - 1
+// reduce interpolates the reduced lines along the other axes.
+func (r *Reader) reduce(orders []int) float64 {
+	last, n := len(orders)-1, len(r.starts)
 	from := r.lines[orders[last]]
 	for k := last - 1; k >= 0; k-- {
 		w, width := &r.cursors[k].weights[orders[k]], r.cursors[k].at.width

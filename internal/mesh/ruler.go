@@ -85,6 +85,7 @@ func (r *Ruler) Find(x float64) (cell int, within float64) {
 		}
 	}
 	cell = int(r.first[r.bucket(x)])
+	cell += int(^math.Float64bits(x-edges[cell+1]) >> 63) // the loop's first round, with no branch to mispredict
 	for x >= edges[cell+1] {
 		cell++
 	}
