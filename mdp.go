@@ -131,6 +131,8 @@ func (r *run) solveMDP(p *Problem) (*Solution, error) {
 		s.Short = fmt.Sprintf("stopped with a gap of %.2g: %v", out.Gap, err)
 	} else if out.Gap > want && (out.Stalled || r.Gap > 0) && want > 0 {
 		s.Short = fmt.Sprintf("rounding or slow progress keeps the gap at %.2g, above the %.2g wanted", out.Gap, want)
+	} else if r.Gap > 0 && !out.Proven {
+		s.Short = "no gap could be proven; the error is an estimate"
 	}
 	if gap := min(out.Gap, math.MaxFloat64); out.Proven {
 		s.Status, s.Gap = Certified, &gap

@@ -6,3 +6,9 @@ import "context"
 type Optimizer interface {
 	Optimize(ctx context.Context, v []float64, goal Goal) (Outcome, error)
 }
+
+// A Sweeper has a way to carry news across many states at once, which a Newton step does only along the current policy.
+type Sweeper interface {
+	// Sweep may move v, which has just been evaluated, toward the optimum. It must stop doing so if that does not help.
+	Sweep(v []float64, tau float64)
+}

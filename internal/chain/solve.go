@@ -106,6 +106,9 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 		if err != nil {
 			return Outcome{Gap: out.Gap, Steps: step}, err
 		}
+		if sweeper, ok := c.(Sweeper); ok && change > want {
+			sweeper.Sweep(v, goal.Tau)
+		}
 		policy.Step(goal.Tau, goal.Tau, v)
 		pace.moved(change)
 		if goal.Rough && change <= want {

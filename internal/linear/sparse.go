@@ -11,6 +11,9 @@ import (
 const (
 	sparseChunk = 1024 // rows
 	sparseSmall = 64   // up to this many rows, elimination is always cheap
+
+	// Factors cost as much as many Krylov iterations, and a better solve saves Newton steps that would each need their own.
+	sparseLoosest = 2e-3
 )
 
 // A Sparse is the matrix (Ax)_i = kill_i·x_i + Σ rate_ij·(x_i - x_j) of a Markov chain with any graph, and its solver.
@@ -126,7 +129,7 @@ func (a *Sparse) solve(ctx context.Context, b []float64, tol float64, transpose 
 			system.Precondition(a.y, b)
 			return Stats{Cycles: 1}, nil
 		}
-		stats, err := a.krylov.Solve(ctx, system, a.y, a.factors.open(b), tol, sparsePatience)
+		stats, err := a.krylov.Solve(ctx, system, a.y, a.factors.open(b), min(tol, sparseLoosest), sparsePatience)
 		if err != nil || stats.Reached <= tol || stats.Reached < 1e-9 || !a.factors.refine() {
 			return stats, err
 		}

@@ -43,6 +43,10 @@ type Chain struct {
 	kill       []float64 // by state: that of picked before damping; nil unless the factor is 1
 	damping    []float64 // by state; nil unless the factor is 1
 	damped     bool
+
+	spent   float64 // on slow steps
+	marched bool
+	before  []float64 // the field that the march replaced
 }
 
 // A worker holds one goroutine's scratch space.
@@ -68,7 +72,7 @@ func New(m *data.MDP, pool *par.Pool) *Chain {
 		}
 		room[s+1], c.choice[s] = room[s]+longest, -1
 	}
-	c.picked, c.shared = linear.NewSparse(room, pool), findSharedRows(m, pool)
+	c.picked, c.shared = linear.NewSparse(room, pool), findSharedRows(m)
 	if m.Factor == 1 {
 		c.kill, c.damping = make([]float64, n), make([]float64, n)
 	}
@@ -84,6 +88,11 @@ func Sign(m *data.MDP) float64 {
 }
 
 func (c *Chain) cost(pair int32) float64 { return c.sign * c.Reward[pair] }
+
+// row locates the transitions of a pair of state s.
+func (c *Chain) row(pair int32, s int) vec.Row {
+	return vec.Row{Lo: c.MDP.Start[pair], Hi: c.MDP.Start[pair+1], Center: int32(s)}
+}
 
 // Start implements chain.Chain.
 func (c *Chain) Start() []float64 { return vec.Make[float64](c.Size()) }
@@ -180,7 +189,7 @@ func (c *Chain) actionValues(w *worker, dst, v []float64, from, to int) {
 		w.rows = w.rows[:0]
 		for s := from; s < to; s++ {
 			for k := c.First[s]; k < c.First[s+1]; k++ {
-				w.rows = append(w.rows, vec.Row{Lo: c.MDP.Start[k], Hi: c.MDP.Start[k+1], Center: int32(s)})
+				w.rows = append(w.rows, c.row(k, s))
 			}
 		}
 		vec.Drifts(dst, w.rows, c.Next, c.Probability, v[:c.Size()], true)

@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/lehr-solver/lehr/data"
-	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -23,7 +22,7 @@ type sharedRows struct {
 }
 
 // findSharedRows returns nil, and soon, unless sharing saves most of the work.
-func findSharedRows(m *data.MDP, pool *par.Pool) *sharedRows {
+func findSharedRows(m *data.MDP) *sharedRows {
 	pairs := len(m.Action)
 	if len(m.Next) < 4*pairs {
 		return nil
@@ -33,6 +32,11 @@ func findSharedRows(m *data.MDP, pool *par.Pool) *sharedRows {
 	var keys []uint64
 	r.of = vec.Make[int32](pairs)
 	for k := range pairs {
+		// Pairs tend to run through the rows in the order in which those first appeared.
+		if k > 0 && int(r.of[k-1])+1 < len(r.rows) && r.same(r.rows[r.of[k-1]+1], k) {
+			r.of[k] = r.of[k-1] + 1
+			continue
+		}
 		key := fingerprint(m.Row(k))
 		slot := key >> (65 - bits.Len(uint(len(table))))
 		for tries := 0; table[slot] != 0 && (keys[table[slot]-1] != key || !r.same(r.rows[table[slot]-1], k)); tries++ {

@@ -41,7 +41,7 @@ func logDensity(z, q, logits []float64, p chain.Policy) {
 	if copy(z, q); logits != nil {
 		ruleOut(z, logits)
 	}
-	best := argmin(z)
+	best := argmin(z, 1)
 	least, cold := z[best], min(1/p.Temperature, math.MaxFloat64)
 	for i, x := range z {
 		if z[i] = (least - x) * cold; math.IsInf(x, 1) || p.Temperature == 0 && i != int(best) {

@@ -108,6 +108,13 @@ func (c *Chain) optimize(ctx context.Context, v []float64, goal chain.Goal) (cho
 func (c *Chain) newton(ctx context.Context, v []float64, goal chain.Goal) ([]int32, chain.Outcome, error) {
 	goal.Gap = max(goal.Gap, 1e-200) // a proof needs room, even where the optimum is 0
 	out, err := new(chain.Solver).Solve(ctx, c, v, goal)
+	if err == nil && out.Stalled && out.Proven && c.Factor == 1 && !goal.Rough {
+		// A proof must allow for the slowest of the policies that tie, which may take 1e15 steps. An estimate need not.
+		goal.Rough = true
+		if rough, err := new(chain.Solver).Solve(ctx, c, v, goal); err == nil && !rough.Stalled {
+			out.Gap, out.Proven, out.Stalled = rough.Gap, rough.Proven, false
+		}
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, out, err
 	}

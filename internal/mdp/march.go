@@ -1,0 +1,101 @@
+package mdp
+
+import (
+	"math"
+	"slices"
+)
+
+// Sweep implements chain.Sweeper. Where the chain mixes slowly, news of a good place may travel one state a step, so once
+// the steps have cost about as much as a march does, it marches. It does so once, and a bad guess costs one step.
+func (c *Chain) Sweep(v []float64, _ float64) {
+	for s, before := range c.before {
+		v[s] = min(v[s], before) // both are costs of policies, and the better at each state can be had
+	}
+	if c.before = nil; c.marched || !c.matrix().Slow() {
+		return
+	}
+	// Costs in transitions read: a step passes over all of them, and spends about twenty on each of the policy's.
+	all := float64(len(c.Next))
+	row := all / float64(len(c.Action))
+	if c.spent += all + 20*row*float64(c.Size()); 2*c.spent >= all*(row+10) {
+		if c.Factor < 1 {
+			c.before = slices.Clone(v)
+		}
+		c.march(v)
+		c.marched = true
+	}
+}
+
+// march replaces the value of a policy with a guess at the optimum, settling states from the best outward as Dijkstra does.
+// A move to a state that is not settled yet is taken to change nothing. The guess is exact if no action is random
+// and values rise away from the goal.
+func (c *Chain) march(v []float64) {
+	g, done := c.backward(), make([]bool, len(v))
+	var seeds, front queue
+	for s := range v {
+		if c.Factor == 1 && c.First[s] < c.First[s+1] {
+			v[s] = math.MaxFloat64 // the field is damped, and is not yet the cost of any policy
+		} else {
+			seeds.push(entry{v[s], int32(s)})
+		}
+	}
+	for left := len(v); left > 0 && len(seeds)+len(front) > 0; {
+		from := &front
+		if len(front) == 0 || len(seeds) > 0 && seeds[0].value < front[0].value {
+			from = &seeds
+		}
+		j := from.pop().state
+		if done[j] {
+			continue
+		}
+		done[j], left = true, left-1
+		for _, k := range g.into(j) {
+			if s := g.owner[k]; !done[s] {
+				next, probability := c.Row(int(k))
+				sum, mass := 0.0, 0.0
+				for e, j := range next {
+					if done[j] {
+						sum, mass = sum+probability[e]*v[j], mass+probability[e]
+					}
+				}
+				if guess := (c.cost(k) + c.Factor*sum) / (1 - c.Factor + c.Factor*mass); guess < v[s] {
+					v[s] = guess
+					front.push(entry{guess, s})
+				}
+			}
+		}
+	}
+}
+
+type entry struct {
+	value float64
+	state int32
+}
+
+// A queue is a binary heap with the least value first. Package container/heap would allocate for every entry.
+type queue []entry
+
+func (q *queue) push(e entry) {
+	*q = append(*q, e)
+	h, i := *q, len(*q)-1
+	for ; i > 0 && e.value < h[(i-1)/2].value; i = (i - 1) / 2 {
+		h[i] = h[(i-1)/2]
+	}
+	h[i] = e
+}
+
+func (q *queue) pop() entry {
+	h := *q
+	top, last, i := h[0], len(h)-1, 0
+	for child := 1; child < last; i, child = child, 2*child+1 {
+		if h[child+1].value < h[child].value {
+			child++
+		}
+		if h[last].value <= h[child].value {
+			break
+		}
+		h[i] = h[child]
+	}
+	h[i], *q = h[last], h[:last]
+	return top
+}
