@@ -1,6 +1,10 @@
 package lehr
 
-import "github.com/lehr-solver/lehr/internal/grid"
+import (
+	"sync"
+
+	"github.com/lehr-solver/lehr/internal/grid"
+)
 
 // A Status says whether a solution's gap is proven.
 type Status string
@@ -36,6 +40,7 @@ type Solution struct {
 	problem *Problem
 	grid    *grid.Result // nil unless it was solved on a grid
 	finite  *mdpAnswer   // nil unless it is an MDP's
+	detail  sync.Mutex   // guards the extras of grid
 }
 
 // Problem returns the problem that was solved.

@@ -3,6 +3,13 @@ package lehr
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/grid"
 )
 
 // Solve finds the optimal value and policy. An answer that misses Tol or Gap is returned with Short set, and no error.
@@ -25,8 +32,136 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Solution, error) {
 }
 
 func (r *run) solveOnGrid(p *Problem) (*Solution, error) {
-	if _, err := r.gridOptions(p.diffusion); err != nil {
+	d := p.diffusion
+	o, err := r.gridOptions(d)
+	if err != nil {
 		return nil, err
 	}
-	return nil, errors.ErrUnsupported
+	if r.Tau > 0 {
+		if err := d.CheckSoft(); err != nil {
+			return nil, err
+		}
+	}
+	means, err := d.parseMeans(r.Means)
+	if err != nil {
+		return nil, err
+	}
+	o.Exact = len(means) > 0
+	result, err := d.grid.Refine(r.ctx, o, func(ctx context.Context, level grid.Level) (*grid.Outcome, error) {
+		out, err := r.optimum(ctx, level)
+		if err == nil && len(means) > 0 {
+			policy := chain.Policy{Field: out.Fields[0].Slices[0], Temperature: r.Tau}
+			out.Numbers, err = level.Chain.LongRunMeans(ctx, policy, means)
+		}
+		return out, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.gridSolution(p, result)
+}
+
+func (d *diffusion) parseMeans(texts []string) ([]*expr.Node, error) {
+	if why := d.grid.Ending(); why != "" && len(texts) > 0 {
+		return nil, fault.New("--mean needs a stationary law, and this process has none: %s", why)
+	}
+	means := make([]*expr.Node, len(texts))
+	for i, text := range texts {
+		var err error
+		if means[i], err = d.Parse("--mean", text); err != nil {
+			return nil, err
+		}
+	}
+	return means, nil
+}
+
+// optimum solves one grid, as closely as its place in the refinement needs.
+func (r *run) optimum(ctx context.Context, level grid.Level) (*grid.Outcome, error) {
+	goal := chain.Goal{Tau: r.Tau, Gap: level.Slack, Rough: level.Rough}
+	switch {
+	case level.Rough:
+	case level.Fixed:
+		goal.Gap = r.Gap
+	case r.Gap > 0:
+		goal.Gap = min(r.Gap, level.Slack)
+	}
+	if goal.Gap == 0 {
+		goal.Share = defaultGapShare
+	}
+	field, solved, err := level.Chain.Optimum(ctx, level.Guess, goal)
+	out := &grid.Outcome{Fields: []grid.Field{field}, Gap: solved.Gap, Proven: solved.Proven}
+	switch {
+	case level.Fixed && field.Slices != nil && errors.Is(err, context.DeadlineExceeded):
+		out.Short, err = context.Cause(ctx).Error(), nil
+	case solved.Stalled && !level.Rough && (level.Fixed || r.Gap > 0 && solved.Gap > r.Gap):
+		out.Short = fmt.Sprintf("the gap stalled at %.1e, above what was asked: rounding allows no better on this grid", solved.Gap)
+	case r.Gap > 0 && !level.Rough && !solved.Proven:
+		out.Short = "the gap that --gap asks for could be estimated, but not proven"
+	}
+	return out, err
+}
+
+// gridSolution reports a result whose first field is the optimal value.
+func (r *run) gridSolution(p *Problem, result *grid.Result) (*Solution, error) {
+	d := p.diffusion
+	s := &Solution{Status: Estimated, Tau: r.Tau, Points: d.inModelOrder(result.Mesh.Dims()), Steps: result.Steps}
+	s.problem, s.grid, s.Short = p, result, result.Short
+	if result.Proven {
+		s.Status, s.Gap = Certified, &result.Gap
+	}
+	if result.Errors != nil {
+		s.Error = number(result.Errors[1])
+	} else if !result.Proven {
+		s.Error = number(result.Gap)
+	}
+	for i, n := range result.Numbers {
+		if i == 0 {
+			s.Means = map[string]float64{}
+		}
+		s.Means[r.Means[i]] = n.Value
+	}
+	for _, point := range result.Thresholds() {
+		at := Point{}
+		for _, name := range d.StateNames {
+			at[name.Name] = point[name.First]
+		}
+		s.Thresholds = append(s.Thresholds, at)
+	}
+	for _, at := range r.At {
+		point, _ := d.point(at)
+		s.Probes = append(s.Probes, Probe{At: at, Value: d.Sign * result.Surface(0).At(point)})
+	}
+	return s, nil
+}
+
+// number returns x for a result, or nil if it is not finite.
+func number(x float64) *float64 {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return &x
+}
+
+// inModelOrder reorders the dimensions of a mesh, which has the regimes first, as the model lists its states.
+func (d *diffusion) inModelOrder(dims []int) []int {
+	ordered := []int{}
+	for _, name := range d.StateNames {
+		ordered = append(ordered, dims[name.First:name.First+name.Size]...)
+	}
+	return ordered
+}
+
+// extras returns the actions, the stopping region and the stationary law on a solution's grid. They are computed
+// when first asked for.
+func (s *Solution) extras() (*grid.Extras, error) {
+	s.detail.Lock()
+	defer s.detail.Unlock()
+	if extras, ok := s.grid.Extra.(*grid.Extras); ok {
+		return extras, nil
+	}
+	extras, err := s.grid.Detail(context.Background(), s.Tau)
+	if err == nil {
+		s.grid.Extra = extras
+	}
+	return extras, err
 }

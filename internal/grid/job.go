@@ -16,6 +16,7 @@ type Options struct {
 	Points []int       // by state: fixes that axis if positive, ahead of the model's own choice
 	Probes [][]float64 // where accuracy matters; without any, the starting law or else the whole domain
 	Memory int64
+	Held   int // how many fields the job holds beyond those of a solve, for the memory budget
 	Pool   *par.Pool
 
 	Soft  bool       // some policy will have a temperature above 0
@@ -26,6 +27,8 @@ type Options struct {
 	Settled func(*Result) bool
 
 	Progress func(string)
+
+	gauge func() gauge
 }
 
 // A Job computes fields on one grid. Refine runs it on many.
@@ -84,8 +87,12 @@ type Result struct {
 	Outside []bool // by node; nil if the domain is the whole box
 	Steps   int    // in time
 
-	// Errors holds the estimated error at the probes by group, from index 1. It is nil on a fixed grid.
+	// Errors holds the estimated error at the probes by group, from index 1, and then of each number.
+	// It is nil on a fixed grid.
 	Errors []float64
+
+	chain *Chain  // of the finest grid; nil in a result that was read from a file
+	raw   []Field // as that grid gave them
 }
 
 // Surface returns field k, ready to interpolate.

@@ -1,0 +1,264 @@
+package grid
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// maxOffsets limits the directions spent on one block of correlated states.
+const maxOffsets = 20
+
+// correlatedBlocks groups the states whose noises are tied to another's.
+func correlatedBlocks(p *problem.Problem) [][]int {
+	leader := make([]int, len(p.States))
+	for i := range leader {
+		leader[i] = i
+		for j := range i {
+			if old, new := leader[i], leader[j]; !p.Covariance(i, j).Is(0) {
+				for k := range i + 1 {
+					if leader[k] == old {
+						leader[k] = new
+					}
+				}
+			}
+		}
+	}
+	var blocks [][]int
+	for first := range leader {
+		var block []int
+		for i, l := range leader {
+			if l == first {
+				block = append(block, i)
+			}
+		}
+		if len(block) > 1 {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// correlate rewrites the directions of a block of states for the grid of these axes.
+func (s *stencil) correlate(block []int, axes []axis, excess float64) {
+	// Even steps enter as numbers, so that weights which depend on the action alone can be tabulated.
+	scale := func(i int) *expr.Node {
+		if s.even[i] {
+			return s.Graph.Const(axes[i].inverse[0])
+		}
+		return s.inverseStep(i)
+	}
+	var entries []*expr.Node
+	for _, p := range pairs(len(block)) {
+		i, j := block[p[0]], block[p[1]]
+		entries = append(entries, s.Covariance(i, j).Scale(0.5).Mul(scale(i).Mul(scale(j))))
+	}
+	samples := s.sampleNoise(entries, axes)
+
+	// The reach grows as the root of the number of nodes: long enough to match any matrix in the limit,
+	// and short enough that arms shrink to a point.
+	fewest := math.MaxInt
+	for _, i := range block {
+		fewest = min(fewest, len(axes[i].nodes))
+	}
+	reach := min(max(int(math.Sqrt(float64(fewest))*0.75), 2), []int{2: 32, 3: 5, 4: 3}[len(block)])
+	bases, exact := newLattice(len(block), reach).cover(samples, maxOffsets)
+	s.capped = s.capped || !exact
+
+	for _, i := range block {
+		s.directions[i].diffusion = s.Graph.Const(0)
+	}
+	s.weigh(block, bases, entries, excess)
+
+	// On an uneven axis the two arms of a diagonal differ in length, and so carry a drift of their own.
+	for _, i := range block {
+		drift := s.States[i].Drift.Mul(scale(i))
+		for _, d := range s.directions[len(s.States):] {
+			drift = drift.Sub(d.diffusion.Mul(s.gap(i, 0).Sub(s.gap(i, 1))).Scale(float64(d.offset[i] * d.offset[i])))
+		}
+		s.directions[i].drift = drift
+	}
+	s.shareDrift(block, starvedAxes(len(block), bases, samples))
+}
+
+// weigh gives each direction its weight under the basis that adds the least diffusion at that state and action.
+func (s *stencil) weigh(block []int, bases []basis, entries []*expr.Node, excess float64) {
+	g := s.Graph
+	zero := g.Const(0)
+	var best *expr.Node
+	chosen := map[int]*expr.Node{}
+	for _, b := range bases {
+		added, weights := zero, map[int]*expr.Node{}
+		for k, e := range b.offsets {
+			w := zero
+			for j, x := range b.inverse.RawRowView(k) {
+				w = w.Add(entries[j].Scale(x))
+			}
+			if w.Is(0) {
+				continue
+			}
+			lack := w.Neg().Max(zero)
+			added = added.Add(lack.Scale(float64(squaredLength(e))))
+			weights[s.direction(block, e)] = w.Max(zero).Add(lack.Scale(excess))
+		}
+		if best == nil {
+			best, chosen = added, weights
+			continue
+		}
+		better := added.Less(best)
+		best = best.Min(added)
+		for k := range s.directions {
+			if weights[k] != nil || chosen[k] != nil {
+				chosen[k] = better.If(orZero(weights[k], zero), orZero(chosen[k], zero))
+			}
+		}
+	}
+	for k, w := range chosen {
+		s.directions[k].diffusion = w
+	}
+}
+
+func orZero(n, zero *expr.Node) *expr.Node {
+	if n == nil {
+		return zero
+	}
+	return n
+}
+
+// starved is the share of a state's diffusion below which its own axis is too weak to carry its drift centrally.
+const starved = 0.1
+
+// starvedAxes reports the states whose axis is starved at a good part of the samples.
+func starvedAxes(order int, bases []basis, samples [][]float64) []bool {
+	counts := make([]int, order)
+	for _, entries := range samples {
+		b := slices.MinFunc(bases, func(a, b basis) int { return int(math.Copysign(1, a.added(entries)-b.added(entries))) })
+		weights := b.weights(entries)
+		for i := range order {
+			k := slices.IndexFunc(b.offsets, func(e []int) bool { return e[i] == 1 && squaredLength(e) == 1 })
+			if entries[i] > 0 && (k < 0 || weights[k] < starved*entries[i]) {
+				counts[i]++
+			}
+		}
+	}
+	flags := make([]bool, order)
+	for i, n := range counts {
+		flags[i] = 20*n > len(samples)
+	}
+	return flags
+}
+
+// shareDrift moves the drift of starved states onto the directions that carry their diffusion, which keeps the scheme
+// second order. With D = Σ λ·e·eᵀ, direction e takes λ·eᵀD⁻¹b. Where D is singular the drift stays on its axis.
+func (s *stencil) shareDrift(block []int, starving []bool) {
+	if !slices.Contains(starving, true) {
+		return
+	}
+	g, order := s.Graph, len(block)
+	zero, one := g.Const(0), g.Const(1)
+	matrix := make([][]*expr.Node, order)
+	for a, i := range block {
+		for _, j := range block {
+			entry := zero
+			for _, d := range s.directions {
+				entry = entry.Add(d.diffusion.Scale(float64(d.offset[i] * d.offset[j])))
+			}
+			matrix[a] = append(matrix[a], entry)
+		}
+	}
+	inverse, regular := invertDefinite(matrix)
+	drifts := make([]*expr.Node, len(s.directions))
+	for k, d := range s.directions {
+		drifts[k] = d.drift
+	}
+	for a, i := range block {
+		if !starving[a] {
+			continue
+		}
+		own := s.directions[i]
+		move := expr.Apply(expr.And, regular, own.diffusion.Less(matrix[a][a].Scale(starved)))
+		drifts[i] = drifts[i].Sub(own.drift).Add(move.If(zero, one).Mul(own.drift))
+		for k, d := range s.directions {
+			share := zero
+			for b, j := range block {
+				share = share.Add(inverse[a][b].Scale(float64(d.offset[j])))
+			}
+			drifts[k] = drifts[k].Add(move.If(d.diffusion.Mul(share), zero).Mul(own.drift))
+		}
+	}
+	for k := range drifts {
+		s.directions[k].drift = drifts[k]
+	}
+}
+
+// invertDefinite inverts a positive semidefinite matrix by Gauss-Jordan elimination, and says where it is well away
+// from singular.
+func invertDefinite(matrix [][]*expr.Node) (inverse [][]*expr.Node, regular *expr.Node) {
+	g, order := matrix[0][0].Graph(), len(matrix)
+	rows := make([][]*expr.Node, order)
+	for i := range rows {
+		rows[i] = slices.Concat(matrix[i], slices.Repeat([]*expr.Node{g.Const(0)}, order))
+		rows[i][order+i] = g.Const(1)
+	}
+	regular = g.Const(1)
+	for k := range rows {
+		pivot := rows[k][k]
+		regular = expr.Apply(expr.And, regular, matrix[k][k].Scale(1e-6).Less(pivot))
+		reciprocal := g.Const(1).Div(pivot)
+		for j := range rows[k] {
+			rows[k][j] = rows[k][j].Mul(reciprocal)
+		}
+		for i := range rows {
+			for j, factor := 0, rows[i][k]; i != k && j < len(rows[i]); j++ {
+				rows[i][j] = rows[i][j].Sub(factor.Mul(rows[k][j]))
+			}
+		}
+	}
+	for _, row := range rows {
+		inverse = append(inverse, row[order:])
+	}
+	return inverse, regular
+}
+
+// sampleNoise evaluates the entries of a diffusion matrix at nodes, times and actions spread over the problem.
+func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis) [][]float64 {
+	const count = 2 * expr.Block
+	vars, columns := s.Vars(), [][]float64(nil)
+	draw := newSpreader(count)
+	for _, r := range s.Regimes {
+		columns = append(columns, draw.pick(r.Values))
+	}
+	var inverses [][]float64
+	for i, a := range axes {
+		x, inverse := make([]float64, count), make([]float64, count)
+		for k, u := range draw.next() {
+			node := int(u * float64(len(a.nodes)))
+			x[k], inverse[k] = a.nodes[node], a.inverseAt(node)
+		}
+		columns, inverses, vars = append(columns, x), append(inverses, inverse), append(vars, s.inverseStep(i))
+	}
+	columns = append(append(columns, draw.between(0, s.Horizon)), inverses...)
+	columns = append(columns, draw.actions(s.Actions, vars, columns)...)
+	values := evaluate(append(vars, s.ActionVars()...), columns, entries...)
+
+	seen := map[[10]float64]bool{}
+	var samples [][]float64
+	for k := range count {
+		var key [10]float64
+		total := 0.0
+		for j := range entries {
+			key[j] = values[j][k]
+			total += math.Abs(key[j])
+		}
+		if total > 0 && !math.IsInf(total, 1) && !seen[key] {
+			seen[key] = true
+			samples = append(samples, key[:len(entries)])
+		}
+	}
+	if samples == nil {
+		samples = append(samples, make([]float64, len(entries)))
+	}
+	return samples
+}

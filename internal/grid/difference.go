@@ -1,0 +1,95 @@
+package grid
+
+import (
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+)
+
+// A difference is one direction's part of a kernel.
+type difference struct {
+	term  *expr.Node    // of Q
+	rates [2]*expr.Node // of its arms under the policy, for the finishing program
+	valid *expr.Node    // likewise: whether a trial stands
+}
+
+// difference discretizes e·v″ + β·v′ along direction k, where v rises by up and down over arms of lengths p and m.
+// It is the derivative of the parabola through the three points, so the arms have the rates
+//
+//	(2e + β·m)/(p·(p + m))  and  (2e - β·p)/(m·(p + m)).
+//
+// Neither is negative once the diffusion e is raised to β·p/2 and -β·m/2.
+func (b *builder) difference(k int, up, down *expr.Node) difference {
+	g, d := b.Graph, b.directions[k]
+	one := g.Const(1)
+	arms := [2]*expr.Node{one, one}
+	for side := range arms {
+		if k < len(b.States) {
+			arms[side] = b.gap(k, side)
+		}
+		if band := 2*k + side; b.gathered {
+			arms[side] = arms[side].Mul(b.input(b.symbol("cut", band), source{fromCut, band}, false))
+		}
+	}
+	p, m := arms[0], arms[1]
+	need := func(most, least *expr.Node) *expr.Node {
+		if most == least && p == m {
+			return most.Abs().Mul(p.Scale(0.5))
+		}
+		return most.Mul(p.Scale(0.5)).Max(least.Mul(m.Scale(-0.5)))
+	}
+	controlled := d.drift.Uses(b.actions) || d.diffusion.Uses(b.actions)
+	e, raised := d.diffusion, b.scheme == upwind || b.scheme == trial && !controlled
+	if raised && !d.drift.Is(0) {
+		e = e.Max(need(d.drift, d.drift))
+	}
+
+	perUp, perDown := one.Div(p.Mul(p.Add(m))), one.Div(m.Mul(p.Add(m)))
+	var second, first *expr.Node
+	if p.Is(1) && m.Is(1) {
+		second, first = up.Add(down), up.Sub(down).Scale(0.5)
+	} else {
+		second = up.Mul(perUp.Scale(2)).Add(down.Mul(perDown.Scale(2)))
+		first = up.Mul(perUp.Mul(m)).Sub(down.Mul(perDown.Mul(p)))
+	}
+	diffusion, drift := b.mean(e), b.mean(d.drift)
+	out := difference{term: e.Mul(second).Add(d.drift.Mul(first)), valid: one, rates: [2]*expr.Node{
+		diffusion.Mul(perUp.Scale(2)).Add(drift.Mul(perUp.Mul(m))),
+		diffusion.Mul(perDown.Scale(2)).Sub(drift.Mul(perDown.Mul(p))),
+	}}
+	if b.scheme != central {
+		for side, rate := range out.rates {
+			out.rates[side] = rate.Max(g.Const(0)) // against rounding
+		}
+	}
+	if b.scheme != trial || raised || d.drift.Is(0) {
+		return out
+	}
+
+	// A trial stands where no action needs added diffusion. At temperature 0 it also stands where the minimizer needs
+	// none and v″ ≥ 0, for then added diffusion only makes the other actions worse.
+	bounds := gibbs.Bounds(b.Actions)
+	weakest, _ := expr.Enclose(e, bounds)
+	least, most := expr.Enclose(d.drift, bounds)
+	out.valid = expr.Apply(expr.LessEqual, need(most, least), weakest)
+	switch {
+	case !b.soft:
+		chosen := expr.Apply(expr.LessEqual, need(drift, drift), diffusion)
+		out.valid = expr.Apply(expr.Or, out.valid, expr.Apply(expr.And, chosen, expr.Apply(expr.LessEqual, g.Const(0), second)))
+	case b.gaussian(d.drift) && !e.Uses(b.actions):
+		// Beyond eight standard deviations a Gaussian has no mass that a float64 can hold.
+		variance := b.mean(d.drift.Mul(d.drift)).Sub(drift.Mul(drift)).Max(g.Const(0))
+		tail := expr.Apply(expr.Sqrt, variance).Scale(8)
+		out.valid = expr.Apply(expr.LessEqual, need(drift.Add(tail), drift.Sub(tail)), e)
+	}
+	return out
+}
+
+// gaussian reports whether every action in n has a Gaussian reference.
+func (b *builder) gaussian(n *expr.Node) bool {
+	for _, a := range b.Actions {
+		if a.Kind != gibbs.Normal && n.Uses(expr.SetOf(a.Vars...)) {
+			return false
+		}
+	}
+	return true
+}

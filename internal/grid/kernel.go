@@ -1,0 +1,302 @@
+package grid
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// A scheme says how the drift is differenced. All three pose the same discrete system: central differences for each
+// action that keeps them monotone, and for any other the least added diffusion that does.
+type scheme uint8
+
+const (
+	central scheme = iota // every action is known to be monotone
+	trial                 // central, with a check that the answer is also that of upwind
+	upwind                // the system as stated, with its kinks
+)
+
+// A variant picks one compiled form of a stencil.
+type variant struct {
+	scheme   scheme
+	gathered bool            // the nodes are scattered, and their arms may be cut or mirrored
+	held     [MaxStates]int8 // by state: the outward direction, where the nodes lie on a face that holds the state in
+	soft     bool
+	prior    *expr.Node
+}
+
+// A source says where an input of a kernel comes from.
+type source struct {
+	kind  sourceKind
+	index int
+}
+
+type sourceKind uint8
+
+const (
+	fromValue   sourceKind = iota // the field at the node
+	fromArm                       // the field at the end of a band's arm
+	fromCut                       // the share of a band's arm that lies inside the domain
+	fromTable                     // a table along one axis
+	fromHoisted                   // a function of the last axis alone, computed once
+	fromSetting                   // a number that holds for the whole grid
+	fromLater                     // the value one time step later
+	fromStopped                   // the last advantage of stopping
+)
+
+// The settings.
+const (
+	setTime    = iota
+	setStep    // the rate of the implicit step: 1/Δt
+	setReach   // see layout
+	setTau     // the weight of KL in the residual
+	setDamping // see chain.Averages
+	setKeep    // 1, or 0 to leave the discount out of the matrix
+	setFrozen  // 1 to keep the last choice of where to stop
+	settings
+)
+
+// A kernel is Improve for a block of nodes, compiled: a rule over the actions, then a program that finishes the row.
+type kernel struct {
+	inputs  []expr.Input
+	sources []source
+	hoisted []*expr.Node
+	hoist   *expr.Program // computes them from the tables
+	spec    gibbs.Spec
+	rule    *gibbs.Rule
+
+	// finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band.
+	finish *expr.Program
+}
+
+// The outputs of a kernel's finish.
+const (
+	outResidual = iota
+	outKill
+	outStopped // how much is gained by stopping, in the value's units
+	outValid   // 0 where a trial fails
+	outRates
+)
+
+// kernel returns the compiled form of a variant.
+func (s *stencil) kernel(v variant) (*kernel, error) {
+	if k, ok := s.kernels.Load(v); ok {
+		return k.(*kernel), nil
+	}
+	b := builder{stencil: s, variant: v, kernel: &kernel{}, actions: expr.SetOf(s.ActionVars()...)}
+	if err := b.build(); err != nil {
+		return nil, err
+	}
+	k, _ := s.kernels.LoadOrStore(v, b.kernel)
+	return k.(*kernel), nil
+}
+
+// tables lists the variables that are read from a table along one axis of the mesh, with that axis.
+// A Chain makes its tables in the same order.
+func (s *stencil) tables() (vars []*expr.Node, axes []int) {
+	add := func(v *expr.Node, axis int) { vars, axes = append(vars, v), append(axes, axis) }
+	for axis, v := range s.Vars()[:len(s.Regimes)+len(s.States)] {
+		add(v, axis)
+	}
+	for i := range s.States {
+		if axis := len(s.Regimes) + i; s.even[i] {
+			add(s.inverseStep(i), -1)
+		} else {
+			add(s.inverseStep(i), axis)
+			add(s.gap(i, 0), axis)
+			add(s.gap(i, 1), axis)
+		}
+	}
+	for k, j := range s.jumps {
+		add(s.symbol("jump", k), j.regime)
+	}
+	return vars, axes
+}
+
+type builder struct {
+	*stencil
+	variant
+	kernel  *kernel
+	actions expr.Set
+	means   []*expr.Node
+}
+
+// input declares a variable of the kernel.
+func (b *builder) input(v *expr.Node, from source, uniform bool) *expr.Node {
+	if !slices.Contains(b.kernel.sources, from) {
+		b.kernel.inputs = append(b.kernel.inputs, expr.Input{Var: v, Uniform: uniform})
+		b.kernel.sources = append(b.kernel.sources, from)
+	}
+	return v
+}
+
+func (b *builder) setting(k int) *expr.Node {
+	v := b.symbol("setting", k)
+	if k == setTime {
+		v = b.Time
+	}
+	return b.input(v, source{fromSetting, k}, true)
+}
+
+// mean returns what stands for the policy's mean of n in the finishing program.
+func (b *builder) mean(n *expr.Node) *expr.Node {
+	if !n.Uses(b.actions) {
+		return n
+	}
+	k := slices.Index(b.means, n)
+	if k < 0 {
+		k, b.means = len(b.means), append(b.means, n)
+	}
+	return b.symbol("mean", k)
+}
+
+func (b *builder) build() error {
+	g, k := b.Graph, b.kernel
+	last := len(b.Regimes) + len(b.States) - 1
+	vars, axes := b.tables()
+	for i, v := range vars {
+		b.input(v, source{fromTable, i}, axes[i] < 0 || !b.gathered && axes[i] != last)
+	}
+	b.setting(setTime)
+	value := b.input(b.symbol("value", 0), source{kind: fromValue}, false)
+	rise := func(band int) *expr.Node {
+		return b.input(b.symbol("arm", band), source{fromArm, band}, false).Sub(value)
+	}
+
+	discount := b.Discount
+	if last < 0 {
+		discount = g.Const(1) // a static problem pays once
+	}
+	q, valid := b.Running.Sub(discount.Mul(value)), g.Const(1)
+	var rates []*expr.Node
+	for i := range b.directions {
+		d := b.difference(i, rise(2*i), rise(2*i+1))
+		q, rates = q.Add(d.term), append(rates, d.rates[:]...)
+		valid = expr.Apply(expr.And, valid, d.valid)
+	}
+	for i := range b.jumps {
+		rate := b.symbol("jump", i)
+		q, rates = q.Add(rate.Mul(rise(len(rates)))), append(rates, rate)
+	}
+	outputs := b.row(value, b.mean(q), b.mean(discount), valid, rates)
+
+	reach := g.Const(1)
+	for _, state := range b.States {
+		reach = reach.Add(state.Var.Abs())
+	}
+	k.spec = gibbs.Spec{
+		Actions: b.Actions, Q: q, Prior: b.prior, Limits: b.limits(), Means: b.means, Soft: b.soft,
+		Reach: reach.Mul(b.setting(setReach)),
+	}
+	if !b.gathered {
+		b.hoist(vars, axes, last, outputs)
+	}
+	k.spec.Inputs = k.inputs
+	var err error
+	if k.rule, err = gibbs.New(k.spec); err != nil {
+		return fmt.Errorf("choosing among the actions: %w", err)
+	}
+	inputs := slices.Clone(k.inputs)
+	for i := range b.means {
+		inputs = append(inputs, expr.Input{Var: b.symbol("mean", i)})
+	}
+	k.finish = expr.Compile(append(inputs, expr.Input{Var: b.symbol("kl", 0)}), outputs)
+	return nil
+}
+
+// row returns the outputs of finish, from the policy's means. It adds the entropy, the time step and stopping.
+func (b *builder) row(value, residual, discount, valid *expr.Node, rates []*expr.Node) []*expr.Node {
+	g := b.Graph
+	zero := g.Const(0)
+	if b.soft {
+		residual = residual.Add(b.setting(setTau).Mul(b.symbol("kl", 0)))
+	}
+	kill := discount.Mul(b.setting(setKeep))
+	if b.Horizon > 0 {
+		later := b.input(b.symbol("later", 0), source{kind: fromLater}, false)
+		residual = residual.Add(b.setting(setStep).Mul(later.Sub(value)))
+	}
+	kill = kill.Add(b.setting(setStep))
+	advantage := zero
+	if b.Stop != nil {
+		// Stopping is one more action, which ends the process at some positive rate and pays Stop. Any rate has the
+		// same solution; that of leaving the node makes the two residuals alike in size.
+		rate := g.Sum(rates...).Add(discount.Abs()).Add(b.setting(setStep))
+		rate = zero.Less(rate).If(rate, g.Const(1))
+		stopping := rate.Mul(b.Stop.Sub(value))
+		before := b.input(b.symbol("stopped", 0), source{kind: fromStopped}, false)
+		advantage = b.setting(setFrozen).If(before, residual.Sub(stopping).Div(rate))
+		stop := zero.Less(advantage)
+		// A payoff that is not a number must show in the residual.
+		residual = stop.If(stopping, residual).Min(stop.If(stopping, residual.Max(stopping)))
+		kill = stop.If(rate, kill)
+		for i, r := range rates {
+			rates[i] = stop.If(zero, r)
+		}
+	}
+	kill = kill.Add(b.setting(setDamping).Mul(residual.Abs()))
+	return append([]*expr.Node{residual, kill, advantage, valid}, rates...)
+}
+
+// limits keeps the state inside on a face that holds it. There the drift may not point outward, and if some action
+// silences the noise, only such actions are available. Noise that none can silence is reflected. At a true boundary
+// that reflection is all that is needed, but a cut is so coarse that outward drift would be a free resource.
+func (b *builder) limits() (limits []*expr.Node) {
+	zero, bounds := b.Graph.Const(0), gibbs.Bounds(b.Actions)
+	for i, state := range b.States {
+		outward := b.held[i]
+		if outward == 0 {
+			continue
+		}
+		least := zero
+		for _, noise := range state.Noise {
+			lo, hi := expr.Enclose(noise.Size, bounds)
+			least = least.Max(lo).Max(hi.Neg())
+		}
+		noisy := b.Graph.Const(1e-7).Less(least.Mul(b.inverseStep(i)))
+		if least.Is(0) {
+			noisy = zero
+		}
+		quiet := expr.Apply(expr.Not, noisy)
+		drift := state.Drift.Scale(float64(outward))
+		if state.Ends[(outward+1)/2].Kind == problem.Constrain {
+			drift = quiet.Mul(drift)
+		}
+		limits = append(limits, drift)
+		for _, noise := range state.Noise {
+			limits = append(limits, quiet.Mul(noise.Size), quiet.Mul(noise.Size).Neg())
+		}
+	}
+	return slices.DeleteFunc(limits, func(n *expr.Node) bool { return !n.Uses(b.actions) })
+}
+
+// hoist turns the functions of the last axis alone into inputs, so that a sweep does not compute them for every line.
+func (b *builder) hoist(vars []*expr.Node, axes []int, last int, outputs []*expr.Node) {
+	var along, fixed expr.Set
+	for i, v := range vars {
+		if axes[i] == last {
+			along = along.Union(v.Vars())
+		}
+		if axes[i] == last || axes[i] < 0 {
+			fixed = fixed.Union(v.Vars())
+		}
+	}
+	k := b.kernel
+	rewrite := expr.Rewriter(func(n *expr.Node) *expr.Node {
+		if len(n.Args) == 0 || !n.Uses(along) || !n.Vars().Within(fixed) {
+			return nil
+		}
+		k.hoisted = append(k.hoisted, n)
+		return b.input(b.symbol("hoisted", len(k.hoisted)-1), source{fromHoisted, len(k.hoisted) - 1}, false)
+	})
+	k.spec.Q = rewrite(k.spec.Q)
+	for _, list := range [][]*expr.Node{k.spec.Means, outputs} {
+		for i, n := range list {
+			list[i] = rewrite(n)
+		}
+	}
+	k.hoist = expr.Compile(k.inputs[:len(vars)], k.hoisted)
+}

@@ -1,0 +1,272 @@
+package grid
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// A ladder is a sequence of grids of one shape. Rung k has unit·multiple(k) cells on each axis that is not fixed.
+type ladder struct {
+	layout
+	units []int // by state, and then for time; 0 on a fixed axis
+	fixed []int
+
+	// stride is the number of rungs over which the cells double: 1, or 2 where doubling costs eight times as much or more.
+	stride int
+}
+
+func (d ladder) multiple(rung int) int {
+	if d.stride == 1 {
+		return 2 << rung
+	}
+	return (2 + rung%2) << (rung / 2)
+}
+
+func (d ladder) rung(k int) layout {
+	l := d.layout
+	l.cells = slices.Clone(d.fixed)
+	for i := range l.cells {
+		l.cells[i] += d.units[i] * d.multiple(k)
+	}
+	l.steps = d.units[len(l.cells)] * d.multiple(k)
+	return l
+}
+
+// shapeLadder shares out the cells so that each axis, and time, adds about the same error.
+func (r *refinement) shapeLadder(ctx context.Context, l layout) (ladder, error) {
+	d := ladder{layout: l, fixed: r.fixed, stride: 1, units: make([]int, len(r.States)+1)}
+	var free []int
+	for i := range r.States {
+		if r.fixed[i] == 0 {
+			free = append(free, i)
+		}
+	}
+	time := len(r.States)
+	if r.Horizon > 0 {
+		free = append(free, time)
+	}
+	if len(free) > 2 {
+		d.stride = 2
+	}
+	unit := []int{1: 32, 2: 8, 3: 6, 4: 4, 5: 4}[len(free)] * r.boost
+	if r.Horizon > 0 && len(free) == 2 {
+		unit *= 2
+	}
+	for _, i := range free {
+		if d.units[i] = 4; i != time {
+			d.units[i] = max(unit, unit*l.rulers[i].units()/4)
+		} else if d.stride == 1 {
+			d.units[i] = 8
+		}
+	}
+	if len(free) == 1 {
+		return d, nil
+	}
+
+	rung := 0
+	if len(free) <= 3 {
+		rung = 1
+	}
+	base, err := r.try(ctx, d.rung(rung), Level{Rough: true})
+	if err != nil {
+		return d, err
+	}
+	needs, mean := make([]float64, len(free)), 0.0
+	for k, i := range free {
+		finer := d
+		finer.units = slices.Clone(d.units)
+		finer.units[i] *= 2
+		distances, err := r.compare(ctx, base, finer.rung(rung))
+		if err != nil {
+			return d, err
+		}
+		needs[k] = math.Sqrt(base.worst(distances) + 0.01*r.Tol)
+	}
+	// An axis that seems to need little may only look so on so coarse a grid.
+	for k, need := range needs {
+		needs[k] = max(need, slices.Max(needs)/[]float64{2: 6, 3: 3, 4: 2, 5: 2}[len(free)])
+		mean += math.Log(needs[k]) / float64(len(free))
+	}
+	if slices.Max(needs) > 1.6*slices.Min(needs) && finite(mean) {
+		for k, i := range free {
+			d.units[i] = max(int(math.Round(float64(d.units[i])*needs[k]/math.Exp(mean))), 3)
+		}
+		d.units[time] += d.units[time] % 2
+	}
+	return d, nil
+}
+
+// maxWork stops a climb that no one would wait for, in nodes times time steps.
+const maxWork = 4e9
+
+// climb refines until the error is within Tol, and returns the extrapolated result.
+func (r *refinement) climb(ctx context.Context, d ladder) (*Result, error) {
+	var sheets []*sheet
+	var est estimate
+	var features *features
+	for k := 0; ; k++ {
+		s, err := r.try(ctx, d.rung(k), Level{Rough: k < d.stride+2, Fixed: r.allFixed()})
+		if why := exhausted(ctx, err); why != "" && k > 0 {
+			return r.conclude(d, sheets, est, why), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if sheets = append(sheets, s); k > d.stride {
+			old := sheets[k-d.stride-1]
+			old.Outcome, old.chain = &Outcome{}, nil // only its reading is still needed
+		}
+		est = r.estimate(sheets, d.stride)
+		if len(est.errors) > 0 {
+			r.slack = max(min(1e-3*r.Tol*s.scales[0], 2e-3*est.errors[0]), 1e-11*s.scales[0])
+		}
+		settled := r.Settled == nil || r.Settled(r.conclude(d, sheets, est, ""))
+		if k < d.stride+2 {
+			continue
+		}
+		if k == d.stride+2 {
+			features, err = r.newFeatures(s.chain), r.fixedErrors(ctx, s)
+		}
+		if err == nil {
+			err = r.cappedError(ctx, s, &est)
+		}
+		if why := exhausted(ctx, err); why != "" {
+			return r.conclude(d, sheets, est, why), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if why, done := r.verdict(d, k, s, est, settled, features); done {
+			return r.conclude(d, sheets, est, why), nil
+		}
+	}
+}
+
+// exhausted says which budget an error stands for, if any.
+func exhausted(ctx context.Context, err error) string {
+	if large, ok := errors.AsType[*tooLarge](err); ok {
+		return large.Error()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return context.Cause(ctx).Error()
+	}
+	return ""
+}
+
+// verdict decides whether to stop at a rung, and says why if Tol is not met.
+func (r *refinement) verdict(d ladder, k int, s *sheet, est estimate, settled bool, f *features) (why string, done bool) {
+	total, own := s.worst(r.total(s, est)), s.worst(est.errors)
+	size := d.rung(k).size(r.Problem)
+	resolved := f.resolved(s.chain)
+	next := d.rung(k + 1)
+	switch {
+	case math.IsNaN(total):
+		return "the error could not be estimated", true
+	case total <= r.Tol && settled && resolved:
+		return "", true
+	case s.Short != "":
+		return s.Short, true
+	case total-own > 0.7*r.Tol && own < (total-own)/3 && resolved:
+		if r.short != "" {
+			return r.short, true
+		}
+		return "rounding keeps the discrete system from being solved closely enough", true
+	case next.size(r.Problem)*float64(max(next.steps, 1)) > maxWork || len(r.States) == 1 && size > 1<<23:
+		return "the grid is as fine as is practical", true
+	case size > 1<<21 && total > 30*r.Tol && est.slow:
+		return "the error falls too slowly as the grid is refined, so the value is probably not smooth near a probe", true
+	}
+	return "", false
+}
+
+// fixedErrors measures what the ladder cannot see: the error of each axis that was fixed while others were not.
+func (r *refinement) fixedErrors(ctx context.Context, s *sheet) error {
+	for i, cells := range r.fixed {
+		if cells == 0 || r.allFixed() {
+			continue
+		}
+		other := s.chain.layout
+		other.cells = slices.Clone(other.cells)
+		if other.cells[i] = cells / 2; cells < 4 {
+			other.cells[i] = 2 * cells
+		}
+		distances, err := r.compare(ctx, s, other)
+		if err != nil {
+			return err
+		}
+		r.cut = sum(r.cut, distances)
+		if s.worst(distances) > r.Tol/2 {
+			r.short = fmt.Sprintf("the %d points fixed for %s are too few", cells+1, r.stateName(i))
+		}
+	}
+	return nil
+}
+
+// cappedError measures the effect of the diffusion that a capped stencil adds, by adding it twice. Refining need not
+// shrink it, so it is measured on the grid that would be the last.
+func (r *refinement) cappedError(ctx context.Context, s *sheet, est *estimate) error {
+	if !s.chain.stencil.capped || r.allFixed() || s.worst(r.total(s, *est)) > r.Tol {
+		return nil
+	}
+	other := s.chain.layout
+	other.excess = 1
+	distances, err := r.compare(ctx, s, other)
+	est.errors = sum(est.errors, distances)
+	return err
+}
+
+// compare returns how far the job's outcome on another grid is from s.
+func (r *refinement) compare(ctx context.Context, s *sheet, other layout) ([]float64, error) {
+	r.last = s
+	o, err := r.try(ctx, other, Level{Rough: true})
+	if r.last = s; err != nil {
+		return nil, err
+	}
+	return r.gauge().distance(o.reading, s.reading), nil
+}
+
+// sum adds two lists of errors, either of which may be nil.
+func sum(a, b []float64) []float64 {
+	total := make([]float64, max(len(a), len(b)))
+	copy(total, a)
+	for k, x := range b {
+		total[k] += x
+	}
+	return total
+}
+
+// total adds every other error to that of the grid.
+func (r *refinement) total(s *sheet, est estimate) []float64 {
+	errors := slices.Clone(est.errors)
+	if !r.allFixed() {
+		errors = sum(errors, r.cut)
+	}
+	if len(errors) > 0 {
+		errors[0] += s.Gap * (1 + 2*est.weight)
+		if r.Horizon > 0 {
+			errors[0] += 2 * s.Gap * (1 + 2*est.weight) // extrapolation in time triples it
+		}
+	}
+	return errors
+}
+
+func (r *refinement) conclude(d ladder, sheets []*sheet, est estimate, why string) *Result {
+	s := sheets[len(sheets)-1]
+	result := s.result()
+	if est.weight > 0 {
+		result.extrapolate(s, sheets[len(sheets)-1-d.stride], est.weight)
+	}
+	total := r.total(s, est)
+	if !r.allFixed() {
+		result.Errors = append([]float64{0}, total...)
+	}
+	if share := s.worst(total); why != "" && finite(share) && share > r.Tol {
+		result.Short = fmt.Sprintf("the error is %.1e of the value's scale, above --tol %g: %s", share, r.Tol, why)
+	} else if why != "" {
+		result.Short = "the error is not yet known to be within --tol: " + why
+	}
+	return result
+}
