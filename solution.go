@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/lehr-solver/lehr/internal/grid"
+	"github.com/lehr-solver/lehr/internal/policy"
 )
 
 // A Status says whether a solution's gap is proven.
@@ -38,9 +39,10 @@ type Solution struct {
 	Short string `json:"short,omitempty"`
 
 	problem *Problem
-	grid    *grid.Result // nil unless it was solved on a grid
-	finite  *mdpAnswer   // nil unless it is an MDP's
-	detail  sync.Mutex   // guards the extras of grid
+	grid    *grid.Result   // nil unless it was solved on a grid
+	policy  *policy.Policy // nil for an MDP
+	finite  *mdpAnswer     // nil unless it is an MDP's
+	detail  sync.Mutex     // guards the extras of grid
 }
 
 // Problem returns the problem that was solved.

@@ -10,6 +10,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/grid"
+	"github.com/lehr-solver/lehr/internal/policy"
 )
 
 // Solve finds the optimal value and policy. An answer that misses Tol or Gap is returned with Short set, and no error.
@@ -127,11 +128,21 @@ func (r *run) gridSolution(p *Problem, result *grid.Result) (*Solution, error) {
 		}
 		s.Thresholds = append(s.Thresholds, at)
 	}
-	for _, at := range r.At {
-		point, _ := d.point(at)
-		s.Probes = append(s.Probes, Probe{At: at, Value: d.Sign * result.Surface(0).At(point)})
+	s.policy = d.gridPolicy(result, r.Tau)
+	var err error
+	s.Probes, err = s.Eval(context.WithoutCancel(r.ctx), r.At)
+	return s, err
+}
+
+// gridPolicy returns the Gibbs policy of a result's first field.
+func (d *diffusion) gridPolicy(result *grid.Result, tau float64) *policy.Policy {
+	var slack float64
+	if result.Proven {
+		slack = result.Gap
 	}
-	return s, nil
+	return &policy.Policy{
+		Problem: d.Problem, Value: policy.OnGrid(d.Problem, result.Surface(0)), Tau: tau, Temperature: tau, Slack: slack,
+	}
 }
 
 // number returns x for a result, or nil if it is not finite.

@@ -1,0 +1,222 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/problem"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// Decisions are a policy's answers at many points, in the model's own sign.
+type Decisions struct {
+	Value  []float64
+	Action [][]float64 // by variable: the action, or the policy's mean; nil if not asked for
+	Stop   []bool      // nil if not asked for, or if the model has no choice to stop
+}
+
+// A PointError is an error at one of many points.
+type PointError struct {
+	Index int
+	Err   error
+}
+
+func (e *PointError) Error() string { return e.Err.Error() }
+func (e *PointError) Unwrap() error { return e.Err }
+
+// Check refuses a point, already valid for the problem, that is outside the Box.
+func (p *Policy) Check(point []float64) error {
+	q := p.Problem
+	for i, s := range q.States {
+		if x, box := point[len(q.Regimes)+i], p.Box(i); x < box[0] || x > box[1] {
+			return q.Fault("states."+s.Var.Name, "the point %s is outside [%.6g, %.6g], the part of the range of %s that was solved; "+
+				"solve again with this point in --at, or with a `start` that covers it", q.Describe(point), box[0], box[1], s.Var.Name)
+		}
+	}
+	return nil
+}
+
+// screen compiles a quick test of points. It gives them with periodic states wrapped, and last a number that is positive
+// if a point is plainly valid. Problem.Point has the last word on the others.
+func (p *Policy) screen() *expr.Program {
+	q, g := p.Problem, p.Problem.Graph
+	between := func(x *expr.Node, lo, hi float64) *expr.Node {
+		lo, hi = max(lo, -math.MaxFloat64), min(hi, math.MaxFloat64)
+		return expr.Apply(expr.LessEqual, g.Const(lo), x).Mul(expr.Apply(expr.LessEqual, x, g.Const(hi)))
+	}
+	points, valid, wrapped := q.Vars(), between(q.Time, 0, q.Horizon), map[*expr.Node]*expr.Node{}
+	for _, r := range q.Regimes {
+		known := g.Const(0)
+		for _, value := range r.Values {
+			known = known.Add(expr.Apply(expr.Equal, r.Var, g.Const(value)))
+		}
+		valid = valid.Mul(known)
+	}
+	for i, s := range q.States {
+		x, box := Wrapped(s.Var, s), p.Box(i)
+		if s.Log {
+			box[0] = max(box[0], math.SmallestNonzeroFloat64)
+		}
+		points[len(q.Regimes)+i], wrapped[s.Var], valid = x, x, valid.Mul(between(x, box[0], box[1]))
+	}
+	if q.Inside != nil {
+		valid = valid.Mul(expr.Apply(expr.LessEqual, g.Const(0), expr.Substitution(wrapped)(q.Level())))
+	}
+	return expr.Compile(expr.Varying(q.Vars()...), append(points, valid))
+}
+
+// Wrapped returns x moved by whole periods into the range of s, or x itself if s is not periodic.
+func Wrapped(x *expr.Node, s problem.State) *expr.Node {
+	if s.Ends[0].Kind != problem.Periodic {
+		return x
+	}
+	period := s.Range[1] - s.Range[0]
+	return x.Sub(expr.Apply(expr.Floor, x.Plus(-s.Range[0]).Scale(1/period)).Scale(period))
+}
+
+// An evaluator answers for one goroutine.
+type evaluator struct {
+	policy     *Policy
+	screen     *expr.Machine
+	valuer     *Valuer
+	worker     *Worker
+	in, mended [][]float64
+	zeros      []float64
+}
+
+// Eval answers at n points, given as a column for each of Problem.Vars; that of the time may be nil.
+// It refuses a point outside the domain or the Box with a PointError. Without actions, it gives values alone.
+func (p *Policy) Eval(ctx context.Context, pool *par.Pool, n int, points [][]float64, actions bool) (*Decisions, error) {
+	const chunk = 16 * expr.Block
+	d := &Decisions{Value: vec.Make[float64](n)}
+	if actions {
+		if _, err := p.shared().actor(); err != nil {
+			return nil, err
+		}
+		for range p.Problem.ActionVars() {
+			d.Action = append(d.Action, vec.Make[float64](n))
+		}
+		if p.Problem.Stop != nil {
+			d.Stop = make([]bool, n)
+		}
+	}
+	evaluators, errs := make([]*evaluator, pool.Workers()), make([]error, (n+chunk-1)/chunk)
+	pool.For(n, chunk, func(worker, lo, hi int) {
+		if evaluators[worker] == nil {
+			evaluators[worker] = p.evaluator(d.Action != nil)
+		}
+		for first := lo; first < hi && errs[lo/chunk] == nil && ctx.Err() == nil; first += expr.Block {
+			errs[lo/chunk] = evaluators[worker].block(d, points, first, min(expr.Block, hi-first))
+		}
+	})
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return d, ctx.Err()
+}
+
+func (p *Policy) evaluator(actions bool) *evaluator {
+	vars := len(p.Problem.Vars())
+	e := &evaluator{
+		policy: p, screen: p.shared().screen.Machine(), valuer: p.Valuer(),
+		in: make([][]float64, vars), zeros: make([]float64, expr.Block),
+	}
+	if actions {
+		actor, _ := p.shared().actor() // Eval has seen that there is no error
+		e.worker = actor.Worker()
+	}
+	return e
+}
+
+func (e *evaluator) block(d *Decisions, columns [][]float64, first, n int) error {
+	for k, column := range columns {
+		if e.in[k] = e.zeros; column != nil {
+			e.in[k] = column[first:]
+		}
+	}
+	points, err := e.admit(first, n)
+	if err != nil {
+		return err
+	}
+	values, sign := d.Value[first:][:n], e.policy.Problem.Sign
+	for i, value := range e.valuer.Run(n, points) {
+		values[i] = sign*value + 0 // never -0
+	}
+	if d.Stop != nil {
+		for i, margin := range e.valuer.Margin() {
+			d.Stop[first+i] = margin <= 0
+		}
+	}
+	if e.worker != nil {
+		means, _ := e.worker.Run(n, points, 0)
+		for k, column := range d.Action {
+			copy(column[first:], means[k][:n])
+			if err := e.explain(column[first:][:n], points, first); err != nil {
+				return err
+			}
+		}
+	}
+	return e.explain(values, points, first)
+}
+
+// admit returns the block's points as Problem.Point would lay them out.
+func (e *evaluator) admit(first, n int) ([][]float64, error) {
+	out := e.screen.Run(n, e.in)
+	points, valid := out[:len(e.in)], out[len(e.in)]
+	i := vec.FirstNotPositive(valid)
+	if i == n {
+		return points, nil
+	}
+	if e.mended == nil {
+		e.mended = Columns(len(points))
+	}
+	for k, column := range points {
+		copy(e.mended[k], column)
+	}
+	q := e.policy.Problem
+	for ; i < n; i += 1 + vec.FirstNotPositive(valid[i+1:]) {
+		given := row(e.in, i)
+		named := map[string][]float64{"t": given[len(given)-1:]}
+		for _, name := range q.StateNames {
+			named[name.Name] = given[name.First:][:name.Size]
+		}
+		point, err := q.Point(named)
+		if err == nil {
+			err = e.policy.Check(point)
+		}
+		if err != nil {
+			return nil, &PointError{first + i, err}
+		}
+		for k, x := range point {
+			e.mended[k][i] = x
+		}
+	}
+	return e.mended, nil
+}
+
+func row(columns [][]float64, i int) []float64 {
+	point := make([]float64, len(columns))
+	for k, column := range columns {
+		point[k] = column[i]
+	}
+	return point
+}
+
+// explain returns an error for the first of the answers that is not finite.
+func (e *evaluator) explain(answers []float64, points [][]float64, first int) error {
+	if lo, hi := vec.Range(answers); lo > math.Inf(-1) && hi < math.Inf(1) {
+		return nil
+	}
+	q, i := e.policy.Problem, slices.IndexFunc(answers, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
+	err := q.Explain(row(points, i), nil)
+	if err == nil {
+		err = fmt.Errorf("the answer at %s is not finite", q.Describe(row(points, i)))
+	}
+	return &PointError{first + i, err}
+}

@@ -1,0 +1,109 @@
+// Package policy turns a value surface into decisions at any point: the value with its boundary data, whether to stop,
+// and the Gibbs policy of the continuous Hamiltonian. Everything is in the minimizing sign and works by blocks of points.
+package policy
+
+import (
+	"math"
+	"sync"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// A Policy has the log-density PriorWeight·Prior - Q[Field]/Temperature against the reference measure,
+// where Q[m] = Lᵃm + f. Its fields must not change once a method has been called. It is safe for concurrent use.
+type Policy struct {
+	Problem *problem.Problem
+	Value   Surface // what the policy is believed to cost
+	Field   Surface // nil means Value
+
+	Tau         float64 // the price of KL in Value
+	Temperature float64 // equal to Tau for an optimal policy
+	Prior       *expr.Node
+	PriorWeight float64
+
+	// Slack is how near Value must come to Stop to count as equal, beyond rounding.
+	Slack float64
+
+	once     sync.Once
+	compiled compiled
+}
+
+// compiled is what a policy's goroutines share.
+type compiled struct {
+	valuation, screen *expr.Program
+	margin            func() *mesh.Surface
+	actor             func() (*Actor, error) // of the mean action
+}
+
+func (p *Policy) shared() *compiled {
+	p.once.Do(func() {
+		p.compiled = compiled{
+			valuation: p.valuation(), screen: p.screen(),
+			margin: sync.OnceValue(func() *mesh.Surface { return marginOnNodes(p.Grid(), p.compiled.valuation) }),
+			actor:  sync.OnceValues(func() (*Actor, error) { return p.Actor(p.Problem.ActionVars()) }),
+		}
+	})
+	return &p.compiled
+}
+
+// Chooser returns a Worker whose means are the actions.
+func (p *Policy) Chooser() (*Worker, error) {
+	actor, err := p.shared().actor()
+	if err != nil {
+		return nil, err
+	}
+	return actor.Worker(), nil
+}
+
+// OnGrid returns the Surface of a field of p.
+func OnGrid(p *problem.Problem, field *mesh.Surface) Surface {
+	unbounded := false
+	for _, a := range p.Actions {
+		unbounded = unbounded || a.Lo != nil && (a.Lo.Is(math.Inf(-1)) || a.Hi.Is(math.Inf(1)))
+	}
+	return Gridded{Surface: field, Signed: unbounded}
+}
+
+// Grid returns the field on a mesh behind Value, or nil if it is another kind of Surface.
+func (p *Policy) Grid() *mesh.Surface {
+	g, _ := p.Value.(Gridded)
+	return g.Surface
+}
+
+// Box returns the part of a state's range on which Value is known. It is less than the range where a grid cut an open end.
+func (p *Policy) Box(state int) [2]float64 {
+	s := p.Problem.States[state]
+	box := s.Range
+	if g := p.Grid(); g != nil {
+		nodes := g.Mesh.Axes[len(p.Problem.Regimes)+state].Nodes
+		for side, node := range []float64{nodes[0], nodes[len(nodes)-1]} {
+			if s.Ends[side].Kind == problem.Open {
+				box[side] = node
+			}
+		}
+	}
+	return box
+}
+
+// Reached returns the condition that a state is on or beyond one end of its range.
+func Reached(s problem.State, side int) *expr.Node {
+	end := s.Var.Graph().Const(s.Range[side])
+	if side == 0 {
+		return expr.Apply(expr.LessEqual, s.Var, end)
+	}
+	return expr.Apply(expr.LessEqual, end, s.Var)
+}
+
+// AtEnd returns n with a state at one end of its range.
+func AtEnd(n *expr.Node, s problem.State, side int) *expr.Node {
+	return expr.Substitution(map[*expr.Node]*expr.Node{s.Var: s.Var.Graph().Const(s.Range[side])})(n)
+}
+
+// head points dst at the first n entries of each column.
+func head(dst, columns [][]float64, n int) {
+	for k, column := range columns {
+		dst[k] = column[:n]
+	}
+}

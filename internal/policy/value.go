@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// Ending returns the condition that the process is over at a point, on an exit boundary or at the horizon, and the amount
+// then paid. The amount leaves out the choice to stop.
+func Ending(p *problem.Problem) (over, amount *expr.Node) {
+	g := p.Graph
+	over, amount = g.Const(0), g.Const(0)
+	add := func(here, paid *expr.Node) {
+		if paid != nil {
+			over, amount = over.Max(here), here.If(paid, amount)
+		}
+	}
+	if p.Horizon > 0 {
+		add(expr.Apply(expr.LessEqual, g.Const(p.Horizon), p.Time), p.Terminal)
+	}
+	if p.Inside != nil {
+		add(expr.Apply(expr.LessEqual, p.Level(), g.Const(0)), p.Exit)
+	}
+	for _, s := range p.States {
+		for side, end := range s.Ends {
+			if end.Kind == problem.Exit {
+				add(Reached(s, side), end.Amount)
+			}
+		}
+	}
+	return over, amount
+}
+
+// valuation compiles, from a point and the surface there: the value, whether the process is over, and with a Stop the margin.
+func (p *Policy) valuation() *expr.Program {
+	const rounding = 1e-9
+	q := p.Problem
+	surface := q.Graph.Var("#v")
+	over, amount := Ending(q)
+	value := over.If(amount, surface)
+	outputs := []*expr.Node{value, over}
+	if q.Stop != nil {
+		margin := q.Stop.Sub(value).Sub(q.Stop.Abs().Min(value.Abs()).Scale(rounding)).Plus(-p.Slack)
+		outputs = []*expr.Node{value.Min(q.Stop), over, margin}
+	}
+	return expr.Compile(expr.Varying(append(q.Vars(), surface)...), outputs)
+}
+
+// marginOnNodes tabulates what stopping would lose. It is 0 all over a cell whose nodes all stop, which the difference of
+// Stop and a cubic through those nodes is not.
+func marginOnNodes(value *mesh.Surface, program *expr.Program) *mesh.Surface {
+	margin := &mesh.Surface{Mesh: value.Mesh, Times: value.Times, Linear: true}
+	axes, machine := len(value.Mesh.Axes), program.Machine()
+	in := Columns(axes + 2)
+	for k, slice := range value.Slices {
+		if value.Times != nil {
+			for i := range in[axes] {
+				in[axes][i] = value.Times[k]
+			}
+		}
+		nodes := make([]float64, len(slice))
+		for first := 0; first < len(slice); first += expr.Block {
+			n := min(expr.Block, len(slice)-first)
+			value.Mesh.Coordinates(in, first, n)
+			in[axes+1] = slice[first:]
+			for i, m := range machine.Run(n, in)[2] {
+				if m > 0 {
+					nodes[first+i] = min(m, math.MaxFloat32)
+				}
+			}
+		}
+		margin.Slices = append(margin.Slices, nodes)
+	}
+	return margin
+}
+
+// A Valuer reads a policy's value. It serves one goroutine.
+type Valuer struct {
+	policy  *Policy
+	jet     *Jet
+	machine *expr.Machine
+	in, out [][]float64
+	reader  *mesh.Reader
+	margin  [1]mesh.Partial
+}
+
+// Valuer returns a new valuer.
+func (p *Policy) Valuer() *Valuer {
+	v := &Valuer{policy: p, jet: NewJet(len(p.Problem.States), nil), machine: p.shared().valuation.Machine()}
+	v.in = append(make([][]float64, len(p.Problem.Vars())), v.jet.Value)
+	return v
+}
+
+// Run returns the values at n <= expr.Block points: exactly the amount paid where the process is over, and never above Stop.
+// Results, here and from Over and Margin, are valid until the next call.
+func (v *Valuer) Run(n int, points [][]float64) []float64 {
+	head(v.in, points, n)
+	v.policy.Value.Derivatives(v.in[:len(points)], 0, v.jet)
+	v.out = v.machine.Run(n, v.in)
+	return v.out[0]
+}
+
+// Over returns, for the points of the latest Run, 1 where the process is over and 0 elsewhere.
+func (v *Valuer) Over() []float64 { return v.out[1] }
+
+// Margin returns, for the points of the latest Run, what stopping would lose: the policy stops where that is not positive.
+// The problem must have a Stop.
+func (v *Valuer) Margin() []float64 {
+	direct := v.out[2]
+	if v.policy.Grid() == nil {
+		return direct
+	}
+	if v.reader == nil {
+		v.reader, v.margin[0].Out = v.policy.shared().margin().Reader(), make([]float64, expr.Block)
+	}
+	margin := v.margin[0].Out[:len(direct)]
+	v.margin[0].Out = margin
+	v.reader.Read(v.in, v.margin[:])
+	for i, over := range v.Over() {
+		if over != 0 {
+			margin[i] = direct[i]
+		}
+	}
+	return margin
+}
