@@ -1,0 +1,137 @@
+package paths
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// Whatever is due at a known time (a regime's jump, the horizon, the age limit, roulette) shares one alarm on each lane,
+// so a step pays one comparison for all of it. Each takes effect at the end of the step nearest to it.
+
+// A jump is the next change of one regime on one lane.
+type jump struct {
+	due   float64
+	from  int    // the index of the present value
+	draws uint64 // from this regime's stream so far
+}
+
+// uniform returns one number in (0, 1) from one of a path's streams. Walks with different steps see the same numbers.
+func uniform(key uint64, stream int, draw uint64) float64 {
+	return (float64(vec.Mix(vec.Mix(key+uint64(stream)+1)+draw)>>12) + 0.5) / (1 << 52)
+}
+
+func (s *Stepper) startRegimes(i int) {
+	for r, regime := range s.problem.Regimes {
+		s.jumps[r][i] = jump{due: s.lanes[i].born}
+		s.enter(i, r, max(0, slices.Index(regime.Values, s.points[r][i])))
+	}
+}
+
+// enter puts a regime at one of its values, and draws the time at which it leaves.
+func (s *Stepper) enter(i, r, value int) {
+	j, regime := &s.jumps[r][i], &s.problem.Regimes[r]
+	j.from, s.points[r][i] = value, regime.Values[value]
+	j.due -= math.Log(s.drawFor(i, r)) / sum(regime.Rates[value])
+	s.regime[i] = 0
+	for k := range s.jumps {
+		s.regime[i] = s.regime[i]*float64(len(s.problem.Regimes[k].Values)) + float64(s.jumps[k][i].from)
+	}
+}
+
+func (s *Stepper) drawFor(i, r int) float64 {
+	s.jumps[r][i].draws++
+	return uniform(s.lanes[i].key, r+1, s.jumps[r][i].draws)
+}
+
+func sum(x []float64) (total float64) {
+	for _, term := range x {
+		total += term
+	}
+	return total
+}
+
+func (s *Stepper) leave(i, r int) {
+	rates := s.problem.Regimes[r].Rates[s.jumps[r][i].from]
+	left, to := s.drawFor(i, r)*sum(rates), 0
+	for k, rate := range rates {
+		if rate > 0 && left > 0 {
+			left, to = left-rate, k
+		}
+	}
+	s.enter(i, r, to)
+}
+
+// deadlines returns when a lane expires, is cut, and next plays roulette.
+func (s *Stepper) deadlines(i int) (expiry, limit, check float64) {
+	const rounding = 1e-6
+	l := &s.lanes[i]
+	expiry, limit, check = math.Inf(1), math.Inf(1), math.Inf(1)
+	if horizon := s.problem.Horizon; horizon > 0 {
+		if expiry = horizon; s.features.Ragged {
+			expiry += (0.5 - rounding) * s.walk.Step
+		}
+	}
+	if s.walk.Limit > 0 {
+		limit = l.born + s.walk.Limit
+	}
+	if s.walk.every > 0 {
+		check = l.born + float64(l.checks+1)*s.walk.every
+	}
+	return expiry, limit, check
+}
+
+func (s *Stepper) setAlarm(i int) {
+	expiry, limit, check := s.deadlines(i)
+	due := min(expiry, limit, check)
+	for r := range s.jumps {
+		due = min(due, s.jumps[r][i].due)
+	}
+	s.alarm[i] = due - s.walk.Step/2
+}
+
+// ring does what is due on a lane.
+func (s *Stepper) ring(i int) {
+	now := s.ledger[clockColumn][i] + s.walk.Step/2
+	for r := range s.jumps {
+		for s.jumps[r][i].due <= now {
+			s.leave(i, r)
+		}
+	}
+	switch expiry, limit, check := s.deadlines(i); {
+	case expiry <= now:
+		s.finish(i, Expired)
+	case limit <= now:
+		s.finish(i, Cut)
+	case check <= now:
+		s.roulette(i)
+	}
+	s.setAlarm(i)
+}
+
+// roulette drops most of the paths that have come to matter little, and raises the weight of the rest to keep the mean.
+// The value that this gains or loses has mean 0 whatever the surface says, so it joins the control variate.
+func (s *Stepper) roulette(i int) {
+	const faded, leastChance = 0.25, 1.0 / 16
+	l, weight := &s.lanes[i], s.ledger[weightColumn][i]
+	l.checks++
+	if weight >= 2*faded {
+		return
+	}
+	s.pointOf(i)
+	value := s.rule.valuer.Run(1, s.single)[0]
+	importance := weight * (1 + math.Abs(value)/s.walk.scale) / 2
+	if !(importance < faded) {
+		return
+	}
+	chance, raised := max(importance/(2*faded), leastChance), 0.0
+	if uniform(l.key, 0, l.checks) < chance {
+		raised = weight / chance
+	}
+	s.ledger[weightColumn][i] = raised
+	s.ledger[controlColumn][i] += (raised - weight) * value
+	if raised == 0 {
+		s.finish(i, Dropped)
+	}
+}

@@ -1,0 +1,276 @@
+package paths
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+// Limits on the effort, past which an estimate is Short.
+const (
+	mostSteps      = 1 << 17 // on average for a path among many
+	mostStepsAlone = 1 << 21 // for a path that is all there is, or for the oldest of many
+	mostCells      = 1 << 22 // in a table; beyond, the policy is asked at every step
+)
+
+// A job estimates the cost from one start. It scouts for how long paths live, shortens the step until a trial on a few
+// paths shows the bias to be small, and then walks the paths that count, which are fresh.
+type job struct {
+	*simulator
+	start    []float64
+	believed float64
+
+	unit, step  float64 // of time
+	life, limit float64 // the mean age at the end, and the age at which to cut
+	dropped     bool    // roulette ends some paths
+	cells       int     // 0 for no table
+	used        int     // path numbers so far
+	steps       float64
+	best        Estimate // so far
+	stepBias    float64  // the part of its bias that a trial measured
+}
+
+func (j *job) estimate(ctx context.Context) (Estimate, error) {
+	j.unit, j.cells = j.scheme.TimeScale(j.start), j.firstCells()
+	err := j.scout(ctx)
+	if err == nil {
+		tuning, cancel := share(ctx, 2)
+		err = j.tune(tuning)
+		cancel()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		j.best.Short = "the time limit was reached before the bias was small enough"
+		err = ctx.Err()
+	}
+	if err == nil && j.scheme.random() && j.best.Paths > 0 {
+		err = j.count(ctx)
+	}
+	if errors.Is(err, context.DeadlineExceeded) && j.best.Short == "" {
+		j.best.Short = fmt.Sprintf("the time limit was reached after %d paths", j.best.Paths)
+	}
+	switch j.best.Steps = j.steps; {
+	case err != nil && !errors.Is(err, context.DeadlineExceeded):
+		return j.best, err
+	case j.best.Paths == 0:
+		return j.best, context.DeadlineExceeded
+	}
+	return j.best, nil
+}
+
+// TimeScale returns about how long the process takes, from a point, to cross its box, to jump, to fade or to expire.
+func (c *Scheme) TimeScale(point []float64) float64 {
+	const mostLogWidth = 2
+	p := c.problem
+	rate := c.discount.Abs()
+	if left := p.Horizon - point[len(point)-1]; left > 0 {
+		rate = rate.Max(p.Graph.Const(1 / left))
+	}
+	for _, r := range p.Regimes {
+		for _, rates := range r.Rates {
+			rate = rate.Max(p.Graph.Const(sum(rates) / 8))
+		}
+	}
+	for i, s := range p.States {
+		x, box := point[len(p.Regimes)+i], c.policy.Box(i)
+		reach := (box[1] - box[0]) / 2
+		if s.Log {
+			reach = x * min(mostLogWidth, math.Log(box[1]/box[0])/2)
+		} else if math.IsInf(reach, 1) {
+			reach = max(1, math.Abs(x))
+		}
+		rate = rate.Max(c.drift[i].Abs().Scale(1 / reach)).Max(c.variance(i).Scale(1 / (reach * reach)))
+	}
+	if unit := 1 / c.at(point, rate); unit > 0 && !math.IsInf(unit, 1) {
+		return unit
+	}
+	return 1
+}
+
+// firstCells returns the size of a table that is fine enough for most models, and cheap beside the paths.
+func (j *job) firstCells() int {
+	const perPath, least = 4, 1 << 14
+	p := j.scheme.problem
+	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.States) == 0 {
+		return 0
+	}
+	axes := len(p.States)
+	if p.Horizon > 0 {
+		axes++
+	}
+	cells := []int{1 << 12, 1 << 16, 1 << 20}[min(axes, 3)-1]
+	for _, r := range p.Regimes {
+		cells *= len(r.Values)
+	}
+	return min(cells, mostCells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))
+}
+
+// walks returns the walk at the present step, and after it n-1 more, each with twice the step and the error of its table.
+func (j *job) walks(ctx context.Context, n int) ([]Walk, error) {
+	const coarsest, stepsBetweenChecks = 1 << (levels - 1), 64
+	whole := func(span float64) float64 { return coarsest * math.Ceil(span/(coarsest*j.step)-1e-9) }
+	if horizon := j.scheme.problem.Horizon; horizon > 0 {
+		left := horizon - j.start[len(j.start)-1]
+		j.step = left / whole(left)
+	}
+	base := Walk{Seed: j.Seed, Start: func(_ int, point []float64) { copy(point, j.start) }, Limit: whole(j.limit) * j.step}
+	if j.scheme.random() && !j.scheme.discount.Is(0) {
+		base.every = whole(max(stepsBetweenChecks*j.step, j.unit/2)) * j.step
+		base.scale = max(math.Abs(j.believed), j.floor, math.SmallestNonzeroFloat64)
+	}
+	walks, tables := make([]Walk, n), j.tables[j.cells]
+	for level := range walks {
+		if j.cells > 0 && tables[level] == nil {
+			t, err := newTable(ctx, j.Pool, j.scheme.dynamics, j.cells, math.Pow(math.Sqrt2, float64(level)))
+			if err != nil {
+				return nil, err
+			}
+			tables[level] = t
+		}
+		walks[level] = base
+		walks[level].merge, walks[level].Step, walks[level].table = 1<<level, j.step*float64(int(1)<<level), tables[level]
+	}
+	j.tables[j.cells] = tables
+	return walks, nil
+}
+
+// walk runs n paths at that many levels, from the first number that is not used up.
+func (j *job) walk(ctx context.Context, depth, n int, report func(done int)) (*batch, error) {
+	walks, err := j.walks(ctx, depth)
+	if err != nil {
+		return &batch{}, err
+	}
+	if !j.scheme.random() {
+		n = 1
+	}
+	b, err := j.run(ctx, walks, j.used, n, report)
+	j.steps += b.age.n * b.age.mean / j.step * (2 - math.Pow(2, float64(1-depth)))
+	return b, err
+}
+
+// scale returns the magnitude to which a batch's bias is held.
+func (j *job) scale(b *batch) float64 {
+	return max(math.Abs(b.total.mean), j.floor, smallShare*b.cost.deviation())
+}
+
+func (j *job) tooLong(life float64) bool {
+	if j.scheme.random() {
+		return life/j.step > mostSteps || j.limit/j.step > 16*mostStepsAlone
+	}
+	return life/j.step > mostStepsAlone
+}
+
+// scout sets the first step, and an age limit beyond which next to nothing is paid.
+func (j *job) scout(ctx context.Context) error {
+	const stepsPerUnit, stepsPerLife, mostShortening, negligible = 32, 128, 256, BiasShare / 20
+	if j.step = j.unit / stepsPerUnit; j.scheme.problem.Horizon == 0 {
+		j.limit = 8 * j.unit
+	}
+	for before := math.NaN(); ; j.limit *= 2 {
+		j.Progress(fmt.Sprintf("%s: scouting", j.scheme.problem.Describe(j.start)))
+		b, err := j.walk(ctx, 1, expr.Block, nil)
+		if err != nil {
+			return err
+		}
+		j.life, j.dropped = b.age.mean, b.ends[Dropped] > 0
+		if b.ends[Cut] == 0 {
+			j.limit *= 8
+			break
+		}
+		// The total must stand still too, or a surface that is wrongly 0 would be believed.
+		if max(b.tail.mean, math.Abs(b.total.mean-before)) <= negligible*j.scale(b) || j.tooLong(max(2*j.life, j.limit/16)) {
+			break
+		}
+		before = b.total.mean
+	}
+	j.step = max(j.step/mostShortening, min(j.step, j.life/stepsPerLife))
+	return nil
+}
+
+// tune shortens the step until the bias is small enough, or the effort too great.
+func (j *job) tune(ctx context.Context) error {
+	const safety, aim, mostShortening, expectedOrder = 0.85, 0.7, 8, 0.6
+	for expected := math.Inf(1); ; {
+		b, err := j.trial(ctx, safety)
+		if err != nil {
+			return err
+		}
+		bias, _ := b.stepBias()
+		allowed := safety * j.allowed(b)
+		j.stepBias = bias
+		j.best = Estimate{Value: b.total.mean, StdErr: b.total.stderr(), Bias: bias + b.unfinished(), Step: j.step, Paths: int(b.total.n)}
+		// What is left unfinished may be the fault of a long step, but not once the step's own bias is well below it.
+		if j.best.Bias <= allowed || bias <= max(allowed, b.unfinished())/4 || j.tooLong(2*b.age.mean) {
+			j.judge(b)
+			return nil
+		}
+		if bias > expected && j.cells > 0 { // the step is not what holds the bias up
+			if j.cells *= 4; j.cells > mostCells {
+				j.cells = 0
+			}
+		}
+		factor := max(1.5, min(bias/(aim*allowed), mostShortening))
+		j.step, j.life, expected = j.step/factor, b.age.mean, bias/math.Pow(factor, expectedOrder)
+	}
+}
+
+// allowed returns the bias to aim under. A path that is all there is can afford much less.
+func (j *job) allowed(b *batch) float64 {
+	if j.scheme.random() {
+		return BiasShare * j.scale(b)
+	}
+	return BiasShare / 10 * j.scale(b)
+}
+
+// trial compares three steps on the same noise, with more paths for as long as they might change the verdict.
+func (j *job) trial(ctx context.Context, safety float64) (*batch, error) {
+	const first, leastCap, resolved = 4 * expr.Block, 64 * expr.Block, 6
+	all := &batch{}
+	for n := first; ; n = int(all.total.n) {
+		j.Progress(fmt.Sprintf("%s: trying a time step of %.2g", j.scheme.problem.Describe(j.start), j.step))
+		b, err := j.walk(ctx, levels, n, nil)
+		if err != nil {
+			return nil, err
+		}
+		j.used += n
+		all.merge(b)
+		bias, least := all.stepBias()
+		allowed, noise := safety*j.allowed(all), all.rises[0].stderr()
+		most := float64(max(leastCap, j.Paths/4))
+		hopeless := least > allowed || noise*math.Sqrt(all.total.n/most) > allowed
+		if hopeless || noise <= allowed/resolved || bias <= allowed/2 || all.total.n >= most {
+			return all, nil
+		}
+	}
+}
+
+// count walks the paths that were asked for, at the step of the best estimate.
+func (j *job) count(ctx context.Context) error {
+	j.step = j.best.Step
+	where := j.scheme.problem.Describe(j.start)
+	b, err := j.walk(ctx, 1, j.Paths, func(done int) { j.Progress(fmt.Sprintf("%s: %d of %d paths", where, done, j.Paths)) })
+	if n := int(b.total.n); n == j.Paths || n > j.best.Paths {
+		j.best.Value, j.best.StdErr, j.best.Paths = b.total.mean, b.total.stderr(), n
+		j.best.Bias = max(j.best.Bias, j.stepBias+b.unfinished())
+		if j.best.Short == "" && b.unfinished() > BiasShare*j.scale(b) {
+			j.judge(b)
+		}
+	}
+	return err
+}
+
+// judge says why the bias is too large, if it is.
+func (j *job) judge(b *batch) {
+	switch {
+	case j.best.Bias <= BiasShare*j.scale(b):
+	case j.stepBias > b.unfinished():
+		j.best.Short = fmt.Sprintf("the bias is still %.2g with %.0f steps a path", j.best.Bias, b.age.mean/j.step)
+	case b.tail.mean > b.strayed.mean:
+		j.best.Short = fmt.Sprintf("paths worth %.2g had not ended by the age of %.3g", b.tail.mean, j.limit)
+	default:
+		j.best.Short = fmt.Sprintf("paths worth %.2g strayed far beyond the box that was solved; "+
+			"solve again with a wider `start`", b.strayed.mean)
+	}
+}

@@ -1,0 +1,261 @@
+package paths
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// dynamics are a problem's coefficients under a policy. The actions are gone from them: what depended on an action reads a
+// field, which is a policy mean that a source supplies at each step. All that depends on the state alone stays exact.
+type dynamics struct {
+	policy  *policy.Policy
+	problem *problem.Problem
+	actor   *policy.Actor
+
+	drift             []*expr.Node
+	noise             [][]problem.Loading
+	running, discount *expr.Node
+	motions           int
+
+	// fields are the variables that a source fills: one for each of means, then kl, slopes and margin, where those are not nil.
+	fields []*expr.Node
+	means  []*expr.Node
+	kl     *expr.Node
+	slopes []*expr.Node // by state: the value's gradient, where there is noise to cancel
+	margin *expr.Node   // what stopping would lose
+
+	slopeFields []int // by state: the index of its slope among the fields, or -1
+}
+
+func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
+	q := p.Problem
+	d := &dynamics{policy: p, problem: q, slopes: make([]*expr.Node, len(q.States))}
+	mean := d.atChosenAction()
+	if p.Temperature > 0 {
+		mean = d.averaged()
+	}
+	for _, s := range q.States {
+		d.drift = append(d.drift, mean(s.Drift))
+	}
+	d.running, d.discount = mean(q.Running), mean(q.Discount)
+	d.relaxNoise(mean)
+	if p.Tau > 0 {
+		d.kl = d.field()
+		d.running = d.running.Add(d.kl.Scale(p.Tau))
+	}
+	for i, loadings := range d.noise {
+		d.slopeFields = append(d.slopeFields, -1)
+		if len(loadings) > 0 && (withSlopes || q.Stop != nil) {
+			d.slopeFields[i] = len(d.fields)
+			d.slopes[i] = d.field()
+		}
+	}
+	if q.Stop != nil {
+		d.margin = d.field()
+	}
+	var err error
+	d.actor, err = p.Actor(d.means)
+	return d, err
+}
+
+func (d *dynamics) field() *expr.Node {
+	d.fields = append(d.fields, d.problem.Graph.Var(fmt.Sprintf("#field%d", len(d.fields))))
+	return d.fields[len(d.fields)-1]
+}
+
+func (d *dynamics) meanOf(n *expr.Node) *expr.Node {
+	d.means = append(d.means, n)
+	return d.field()
+}
+
+// atChosenAction rewrites expressions for a policy that picks one action. The fields are the actions, and any costly function
+// of actions alone. An action whose range moves with the state is kept as its place in that range, so that it never leaves it.
+func (d *dynamics) atChosenAction() func(*expr.Node) *expr.Node {
+	moving, plain := map[*expr.Node][2]*expr.Node{}, expr.Set(nil)
+	for _, a := range d.problem.Actions {
+		if a.Lo != nil && (a.Lo.Op != expr.Const || a.Hi.Op != expr.Const) {
+			moving[a.Vars[0]] = [2]*expr.Node{a.Lo, a.Hi}
+		} else {
+			plain = plain.Union(expr.SetOf(a.Vars...))
+		}
+	}
+	return expr.Rewriter(func(n *expr.Node) *expr.Node {
+		if ends, ok := moving[n]; ok {
+			origin, width := ends[0], ends[1].Sub(ends[0])
+			switch {
+			case ends[0].Is(math.Inf(-1)):
+				origin, width = ends[1], n.Graph().Const(1)
+			case ends[1].Is(math.Inf(1)):
+				width = n.Graph().Const(1)
+			}
+			return origin.Add(width.Mul(d.meanOf(width.If(n.Sub(origin).Div(width), width))))
+		}
+		costly := n.Op >= expr.Sqrt && n.Op <= expr.Erf || n.Op == expr.Pow
+		if (n.Op == expr.Var || costly) && n.Vars().Within(plain) {
+			return d.meanOf(n)
+		}
+		return nil
+	})
+}
+
+// averaged rewrites expressions to their means under a random policy, moving the mean inward as far as linearity allows.
+func (d *dynamics) averaged() func(*expr.Node) *expr.Node {
+	actions := expr.SetOf(d.problem.ActionVars()...)
+	return expr.Rewriter(func(n *expr.Node) *expr.Node {
+		if !n.Uses(actions) {
+			return n
+		}
+		linear := false
+		switch n.Op {
+		case expr.Neg:
+			linear = true
+		case expr.Add, expr.Sub:
+			linear = !n.Vars().Within(actions) || n.Args[0].Op == expr.Const
+		case expr.Mul:
+			linear = !n.Args[0].Uses(actions) || !n.Args[1].Uses(actions)
+		case expr.Div:
+			linear = !n.Args[1].Uses(actions)
+		}
+		if linear {
+			return nil
+		}
+		return d.meanOf(n)
+	})
+}
+
+// relaxNoise sets the loadings. Under a random policy, controlled noise is a Cholesky factor of the mean covariance.
+func (d *dynamics) relaxNoise(mean func(*expr.Node) *expr.Node) {
+	q, actions := d.problem, expr.SetOf(d.problem.ActionVars()...)
+	controlled := false
+	for _, s := range q.States {
+		for _, l := range s.Noise {
+			controlled = controlled || l.Size.Uses(actions)
+		}
+	}
+	d.noise = make([][]problem.Loading, len(q.States))
+	numbers := map[int]int{}
+	load := func(state, motion int, size *expr.Node) {
+		if size.Is(0) {
+			return
+		}
+		if _, ok := numbers[motion]; !ok {
+			numbers[motion], d.motions = d.motions, d.motions+1
+		}
+		d.noise[state] = append(d.noise[state], problem.Loading{Motion: numbers[motion], Size: size})
+	}
+	if !controlled || d.policy.Temperature == 0 {
+		for i, s := range q.States {
+			for _, l := range s.Noise {
+				load(i, l.Motion, mean(l.Size))
+			}
+		}
+		return
+	}
+	for i, row := range cholesky(len(q.States), func(i, j int) *expr.Node { return mean(q.Covariance(i, j)) }) {
+		for j, size := range row {
+			load(i, j, size)
+		}
+	}
+}
+
+// cholesky returns the rows of the lower factor of a matrix that may be singular.
+func cholesky(n int, entry func(i, j int) *expr.Node) [][]*expr.Node {
+	const singular = 1e-6 // of a pivot, against the root of its diagonal entry
+	rows := make([][]*expr.Node, n)
+	for i := range rows {
+		for j := 0; j <= i; j++ {
+			rest := entry(i, j)
+			zero := rest.Graph().Const(0)
+			for k := range j {
+				if !rows[i][k].Is(0) {
+					rest = rest.Sub(rows[i][k].Mul(rows[j][k]))
+				}
+			}
+			if j == i {
+				rows[i] = append(rows[i], expr.Apply(expr.Sqrt, rest.Max(zero)))
+				continue
+			}
+			pivot := rows[j][j]
+			rows[i] = append(rows[i], entry(j, j).Scale(singular*singular).Less(pivot.Mul(pivot)).If(rest.Div(pivot), zero))
+		}
+	}
+	return rows
+}
+
+// varianceAlong returns |σᵀw|² for a direction w with one entry for each state.
+func (d *dynamics) varianceAlong(direction func(state int) *expr.Node) *expr.Node {
+	g := d.problem.Graph
+	byMotion := make([][]*expr.Node, d.motions)
+	for i, loadings := range d.noise {
+		for _, l := range loadings {
+			byMotion[l.Motion] = append(byMotion[l.Motion], l.Size.Mul(direction(i)))
+		}
+	}
+	total := g.Const(0)
+	for _, terms := range byMotion {
+		total = total.Add(g.Sum(terms...).Power(2))
+	}
+	return total
+}
+
+// variance returns the rate of one state's variance.
+func (d *dynamics) variance(state int) *expr.Node {
+	total := d.problem.Graph.Const(0)
+	for _, l := range d.noise[state] {
+		total = total.Add(l.Size.Power(2))
+	}
+	return total
+}
+
+// random reports whether two paths from one point can differ.
+func (d *dynamics) random() bool { return d.motions > 0 || len(d.problem.Regimes) > 0 }
+
+// A source supplies the fields of some dynamics at a block of points. It serves one goroutine.
+type source interface {
+	// fill is also given each point's regimes as one row-major index. Its results are valid until the next call.
+	fill(n int, points [][]float64, regime []float64) [][]float64
+}
+
+// A ruleSource asks the policy itself.
+type ruleSource struct {
+	*dynamics
+	worker *policy.Worker
+	valuer *policy.Valuer
+	out    [][]float64
+	order  int
+}
+
+func (d *dynamics) ruleSource() *ruleSource {
+	s := &ruleSource{dynamics: d, worker: d.actor.Worker(), valuer: d.policy.Valuer()}
+	for _, slope := range d.slopes {
+		if slope != nil {
+			s.order = 1
+		}
+	}
+	return s
+}
+
+func (s *ruleSource) fill(n int, points [][]float64, _ []float64) [][]float64 {
+	if len(s.fields) == 0 {
+		return nil
+	}
+	means, kl := s.worker.Run(n, points, s.order)
+	s.out = append(s.out[:0], means...)
+	if s.kl != nil {
+		s.out = append(s.out, kl)
+	}
+	for i, slope := range s.slopes {
+		if slope != nil {
+			s.out = append(s.out, s.worker.Jet.Gradient[i])
+		}
+	}
+	if s.margin != nil {
+		s.valuer.Run(n, points)
+		s.out = append(s.out, s.valuer.Margin())
+	}
+	return s.out
+}

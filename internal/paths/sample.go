@@ -1,0 +1,112 @@
+package paths
+
+import (
+	"context"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/policy"
+)
+
+// A Path is one sample path, by columns with an entry for each recorded moment. The last is its end.
+type Path struct {
+	Points  [][]float64 // by variable of a point; the last is the time, which runs even without a horizon
+	Actions [][]float64 // by variable: the action, or the policy's mean
+	Weight  []float64   // the discount factor
+	Cost    []float64   // discounted, so far
+	End     End
+}
+
+// momentsPerPath is about how many moments of a path of average length are recorded.
+const momentsPerPath = 500
+
+func (p *Path) add(points [][]float64, i int, time, weight, cost float64) {
+	if p.Points == nil {
+		p.Points = make([][]float64, len(points))
+	}
+	last := len(points) - 1
+	for k, column := range points[:last] {
+		p.Points[k] = append(p.Points[k], column[i])
+	}
+	p.Points[last], p.Weight, p.Cost = append(p.Points[last], time), append(p.Weight, weight), append(p.Cost, cost)
+}
+
+// record returns the sample paths from a start, at the step that j chose. Without a job they end at once, for that value.
+func (s *simulator) record(ctx context.Context, j *job, start []float64, value float64) ([]Path, error) {
+	if s.Samples == 0 {
+		return nil, nil
+	}
+	p, samples := s.scheme.policy, make([]Path, s.Samples)
+	for k := range samples {
+		samples[k].add(policy.Single(start), 0, start[len(start)-1], 1, value)
+		samples[k].End = Stopped
+	}
+	if j != nil {
+		if err := j.follow(ctx, samples); err != nil {
+			return nil, err
+		}
+	}
+	worker, err := p.Chooser()
+	if err != nil {
+		return nil, err
+	}
+	for k := range samples {
+		samples[k].addActions(worker, p.Problem.Horizon > 0)
+	}
+	return samples, nil
+}
+
+// follow walks the samples. They play no roulette: one that would run forever is cut when it has faded.
+func (j *job) follow(ctx context.Context, samples []Path) error {
+	const lives = 3
+	scheme, err := NewScheme(j.scheme.policy, Features{Visit: true, Ragged: true})
+	if err != nil {
+		return err
+	}
+	walk := Walk{Seed: j.Seed, Step: j.best.Step, Limit: j.limit, Start: func(_ int, point []float64) { copy(point, j.start) }}
+	if j.dropped && j.limit > 0 {
+		walk.Limit = lives * j.life
+	}
+	type account struct {
+		steps     int
+		age, cost float64
+	}
+	accounts, stride := make([]account, len(samples)), int(math.Ceil(max(1, j.life/walk.Step/momentsPerPath)))
+	walk.Visit = func(step *Step) {
+		for i, k := range step.Path[:step.N] {
+			a, weight, end := &accounts[k], step.Weight[i]*step.Decay[i], step.End[i]
+			a.steps, a.age, a.cost = a.steps+1, a.age+step.Span[i], a.cost+step.Weight[i]*step.Cost[i]
+			if end != Cut && end != Strayed {
+				a.cost += weight * step.Paid[i]
+			}
+			time := a.age
+			if scheme.problem.Horizon > 0 {
+				time = step.To[len(step.To)-1][i]
+			}
+			if samples[k].End = end; end != Running || a.steps%stride == 0 {
+				samples[k].add(step.To, i, time, weight, a.cost)
+			}
+		}
+	}
+	return scheme.Stepper().Run(ctx, walk, 0, make([]Outcome, len(samples)))
+}
+
+func (p *Path) addActions(worker *policy.Worker, timed bool) {
+	points := make([][]float64, len(p.Points))
+	for first := 0; first < len(p.Cost); first += expr.Block {
+		n := min(expr.Block, len(p.Cost)-first)
+		for k, column := range p.Points {
+			points[k] = column[first:]
+		}
+		if !timed {
+			points[len(points)-1] = make([]float64, n)
+		}
+		means, _ := worker.Run(n, points, 0)
+		if p.Actions == nil {
+			p.Actions = make([][]float64, len(means))
+		}
+		for k, column := range means {
+			p.Actions[k] = append(p.Actions[k], column[:n]...)
+		}
+	}
+}

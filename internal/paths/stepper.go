@@ -1,0 +1,304 @@
+package paths
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// A Walk says how to run paths. A path's course depends on the Walk and on its own number, and on nothing else.
+type Walk struct {
+	Seed  uint64
+	Step  float64                         // Δt
+	Start func(path int, point []float64) // writes a path's first point
+	Limit float64                         // the age at which a path is Cut; 0 means none
+
+	// Visit, if set, sees every step. The Scheme must have that feature.
+	Visit func(*Step)
+
+	// merge makes each step out of that many steps of a finer walk with the same seed, whose noise it then shares.
+	merge int
+
+	// Every so often, a path whose weight has faded plays roulette. The scale is that of the value.
+	every, scale float64
+
+	table *table // nil asks the policy at every step
+}
+
+// An End says why a path ended.
+type End uint8
+
+// The ways to end.
+const (
+	Running End = iota
+	Exited
+	Expired // at the horizon
+	Stopped
+	Cut     // at the Walk's Limit: it is paid the policy's Value
+	Strayed // far beyond the box of the policy's Value, which it is paid
+	Dropped // by roulette
+)
+
+// An Outcome is the account of one path. Its discounted cost is Cost + Tail, and Control has mean 0.
+type Outcome struct {
+	End           End
+	Age           float64
+	Cost, Control float64
+	Tail          float64 // what a path that was Cut or Strayed is believed to cost from there on
+}
+
+// Total returns the cost less the control variate.
+func (o Outcome) Total() float64 { return o.Cost + o.Tail - o.Control }
+
+// A Step is one step of N paths, by columns, valid during the visit. A path's cost from From is
+// Cost + Decay·(its cost from To), and the latter is Paid if it has ended.
+type Step struct {
+	N        int
+	Path     []int
+	From, To [][]float64 // points; a path that exits ends exactly on the boundary
+	Noise    [][]float64 // σ dW, by state
+	Weight   []float64   // the discount factor from the path's start to From
+	Span     []float64   // the time that passed; 0 for a path that stopped at From
+	Decay    []float64
+	Cost     []float64
+	End      []End
+	Paid     []float64
+}
+
+// A lane is what a running path needs only when its alarm rings.
+type lane struct {
+	path   int
+	key    uint64 // of its random streams
+	born   float64
+	checks uint64 // rounds of roulette so far
+}
+
+// A Stepper runs paths side by side, expr.Block at a time, and starts a new one whenever one ends. It serves one goroutine.
+type Stepper struct {
+	*Scheme
+	walk    Walk
+	machine *expr.Machine
+	rule    *ruleSource
+	lookup  *tableSource
+
+	n       int
+	lanes   [expr.Block]lane
+	jumps   [][expr.Block]jump // by regime
+	streams vec.Streams
+
+	// columns are the program's inputs up to the alarm, and last the regimes' joint index. The others are views of them.
+	columns            [][]float64
+	ledger, points, in [][]float64
+	filled             [][]float64 // the fields' place among in
+	alarm, regime      []float64
+	normals, spare     [][]float64
+
+	events   []int
+	ended    [expr.Block]End
+	point    []float64
+	single   [][]float64 // point, as columns
+	pending  *pending
+	step     *Step
+	first    int
+	outcomes []Outcome
+}
+
+// Stepper returns a new stepper.
+func (c *Scheme) Stepper() *Stepper {
+	states, regimes := len(c.problem.States), len(c.problem.Regimes)
+	s := &Stepper{
+		Scheme: c, machine: c.program.Machine(), rule: c.ruleSource(), streams: vec.NewStreams(expr.Block),
+		jumps: make([][expr.Block]jump, regimes), columns: policy.Columns(c.carried + regimes + 2),
+		normals: policy.Columns(c.motions + c.motions%2), spare: policy.Columns(2), point: make([]float64, regimes+states+1),
+	}
+	s.ledger, s.single = s.columns[states:], policy.Single(s.point)
+	s.alarm, s.regime = s.columns[c.carried+regimes], s.columns[c.carried+regimes+1]
+	s.points = slices.Concat(s.columns[c.carried:][:regimes], s.columns[:states+1])
+	if c.problem.Horizon == 0 {
+		s.points[regimes+states] = make([]float64, expr.Block)
+	}
+	s.in = slices.Concat(s.columns[:len(s.columns)-1], s.normals[:c.motions], make([][]float64, len(c.fields)), [][]float64{{0}, {0}})
+	s.filled, s.pending = s.in[len(s.in)-2-len(c.fields):], newPending(c)
+	if c.features.Visit {
+		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points)), End: s.ended[:], Path: make([]int, expr.Block)}
+		all := policy.Columns(5)
+		s.step.Weight, s.step.Span, s.step.Decay, s.step.Cost, s.step.Paid = all[0], all[1], all[2], all[3], all[4]
+	}
+	return s
+}
+
+// Run walks the paths numbered from first on, one for each of outcomes. It fails if ctx ends, or if a path meets a
+// coefficient that is not finite.
+func (s *Stepper) Run(ctx context.Context, walk Walk, first int, outcomes []Outcome) error {
+	const stepsBetweenLooks = 64
+	walk.merge = max(1, walk.merge)
+	s.walk, s.first, s.outcomes, s.n, s.pending.n = walk, first, outcomes, 0, 0
+	s.in[len(s.in)-2][0], s.in[len(s.in)-1][0] = walk.Step, float64(walk.merge)
+	var from source = s.rule
+	if walk.table != nil {
+		if s.lookup == nil || s.lookup.table != walk.table {
+			s.lookup = walk.table.source()
+		}
+		from = s.lookup
+	}
+	for round, next := 0, 0; next < len(outcomes) || s.n > 0; round++ {
+		for ; s.n < expr.Block && next < len(outcomes); next++ {
+			s.start(first + next)
+		}
+		if round%stepsBetweenLooks == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := s.advance(from); err != nil {
+			return err
+		}
+	}
+	return s.settle()
+}
+
+func (s *Stepper) start(path int) {
+	i := s.n
+	s.n++
+	s.walk.Start(path, s.point)
+	for _, column := range s.columns {
+		column[i] = 0
+	}
+	for k, column := range s.points {
+		column[i] = s.point[k]
+	}
+	s.ledger[weightColumn][i], s.ended[i] = 1, Running
+	s.lanes[i] = lane{path: path, key: vec.Mix(vec.Mix(s.walk.Seed) + uint64(path)), born: s.ledger[clockColumn][i]}
+	s.streams.Seed(i, s.lanes[i].key)
+	s.startRegimes(i)
+	s.setAlarm(i)
+}
+
+// advance takes one step on every lane.
+func (s *Stepper) advance(from source) error {
+	n := s.n
+	s.draw()
+	copy(s.filled, from.fill(n, s.points, s.regime))
+	out := s.machine.Run(n, s.in)
+	calm := out[s.outputs.calm]
+	s.events = s.events[:0]
+	for i := vec.FirstNotPositive(calm); i < n; i += 1 + vec.FirstNotPositive(calm[i+1:]) {
+		s.events = append(s.events, i)
+	}
+	if s.pending.n+len(s.events) > expr.Block {
+		if err := s.settle(); err != nil {
+			return err
+		}
+	}
+	if s.walk.Visit != nil {
+		s.recordStep(out)
+	}
+	for _, i := range s.events {
+		if err := s.classify(i, out); err != nil {
+			return err
+		}
+	}
+	for k, column := range s.columns[:s.carried] {
+		copy(column, out[k])
+	}
+	for _, i := range s.events {
+		if s.ended[i] == Running {
+			s.ring(i)
+		}
+	}
+	if s.walk.Visit != nil {
+		if err := s.visit(); err != nil {
+			return err
+		}
+	}
+	for _, i := range slices.Backward(s.events) {
+		if s.ended[i] != Running {
+			s.remove(i)
+		}
+	}
+	return nil
+}
+
+// draw fills the normals of the running lanes.
+func (s *Stepper) draw() {
+	n := (s.n + vec.StreamGroup - 1) / vec.StreamGroup * vec.StreamGroup
+	for round := range s.walk.merge {
+		for j := 0; j < s.motions; j += 2 {
+			if round == 0 {
+				s.streams.Normals(s.normals[j][:n], s.normals[j+1][:n])
+				continue
+			}
+			s.streams.Normals(s.spare[0][:n], s.spare[1][:n])
+			vec.Axpy(s.normals[j][:n], 1, s.spare[0][:n])
+			vec.Axpy(s.normals[j+1][:n], 1, s.spare[1][:n])
+		}
+	}
+}
+
+// classify ends a lane that stopped before its step, or met a wall during it.
+func (s *Stepper) classify(i int, out [][]float64) error {
+	if out[s.outputs.halt][i] != 0 {
+		s.finish(i, Stopped)
+		return nil
+	}
+	states := len(s.problem.States)
+	for k, column := range out[:states+controlColumn] {
+		if x := column[i]; math.IsNaN(x) || k >= states && math.IsInf(x, 0) {
+			return s.explain(s.pointOf(i))
+		}
+	}
+	if !(out[s.outputs.clear][i] > 0) {
+		s.finish(i, Exited)
+		s.pending.cross(out, s.filled, i)
+	}
+	return nil
+}
+
+func (s *Stepper) pointOf(i int) []float64 {
+	for k, column := range s.points {
+		s.point[k] = column[i]
+	}
+	return s.point
+}
+
+// remove moves the last lane into the place of one that has ended.
+func (s *Stepper) remove(i int) {
+	s.n--
+	last := s.n
+	for _, column := range s.columns {
+		column[i] = column[last]
+	}
+	for r := range s.jumps {
+		s.jumps[r][i] = s.jumps[r][last]
+	}
+	s.lanes[i], s.ended[i] = s.lanes[last], Running
+	s.streams.Move(i, last)
+}
+
+func (s *Stepper) recordStep(out [][]float64) {
+	step := s.step
+	step.N, step.Noise = s.n, out[s.outputs.cost+1:]
+	for i := range s.n {
+		step.Path[i], step.Paid[i] = s.lanes[i].path, 0
+	}
+	for k, column := range s.points {
+		copy(step.From[k], column[:s.n])
+	}
+	copy(step.Weight, s.ledger[weightColumn][:s.n])
+	copy(step.Span, out[s.outputs.span])
+	copy(step.Decay, out[s.outputs.decay])
+	copy(step.Cost, out[s.outputs.cost])
+}
+
+func (s *Stepper) visit() error {
+	for k, column := range s.points {
+		copy(s.step.To[k], column[:s.n])
+	}
+	if err := s.settle(); err != nil {
+		return err
+	}
+	s.walk.Visit(s.step)
+	return nil
+}
