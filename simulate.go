@@ -2,9 +2,7 @@ package lehr
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -151,16 +149,9 @@ func (s *Solution) sampleTable(estimates []paths.Estimate) []data.Array {
 	for k, name := range names {
 		own = append(own, data.Array{Name: name, Values: actions[k]})
 	}
-	// A column of ours yields its name to a state or an action.
-	ours := func(name string, values any) data.Array {
-		for slices.ContainsFunc(own, func(a data.Array) bool { return a.Name == name }) {
-			name += "_"
-		}
-		return data.Array{Name: name, Values: values}
-	}
 	total := map[float64]string{1: "cost", -1: "reward"}[p.Sign]
-	return slices.Concat([]data.Array{ours("probe", probes), ours("path", numbers), ours("t", points[len(points)-1])},
-		own, []data.Array{ours("discount", weights), ours(total, paid)})
+	return slices.Concat([]data.Array{beside(own, "probe", probes), beside(own, "path", numbers), beside(own, "t", points[len(points)-1])},
+		own, []data.Array{beside(own, "discount", weights), beside(own, total, paid)})
 }
 
 // Save writes the sample paths: as a table to a .csv file, or as one array for each column to a .npz file.
@@ -168,11 +159,5 @@ func (s *Simulation) Save(path string) error {
 	if s.Samples == nil {
 		return fault.New("there are no sample paths to save; ask for some with --sample")
 	}
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".csv":
-		return data.WriteTable(path, s.Samples)
-	case ".npz":
-		return data.WriteArchive(path, s.Samples)
-	}
-	return fault.New("%s: sample paths are saved as .csv or .npz", path)
+	return saveColumns(path, s.Samples)
 }

@@ -30,6 +30,8 @@ var version string
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		solveCommand(),
+		evalCommand(),
+		simulateCommand(),
 		schemaCommand(),
 	}
 }

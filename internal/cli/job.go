@@ -23,9 +23,10 @@ type job struct {
 
 // An answer is what a job found.
 type answer struct {
-	result any         // marshaled for --json
-	print  func(*text) // the same for a person
-	short  string      // why it is not as good as was asked, if so
+	result any                     // marshaled for --json
+	print  func(*text)             // the same for a person
+	save   func(path string) error // writes .npz or .csv
+	short  string                  // why it is not as good as was asked, if so
 }
 
 // newJob makes command run work on its one argument, which is a file with one of the extensions.

@@ -18,13 +18,7 @@ var writers = map[string]func(a *answer, path string) error{
 
 const formatList = ".npz, or .csv for a table"
 
-func saveResult(a *answer, path string) error {
-	result, ok := a.result.(interface{ Save(path string) error })
-	if !ok {
-		return fault.New("-o %q: this result cannot be saved in that format", path)
-	}
-	return result.Save(path)
-}
+func saveResult(a *answer, path string) error { return a.save(path) }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
@@ -43,11 +37,12 @@ func (j *job) checkOutput(input string) error {
 }
 
 // spare refuses an -o that would replace a file that the job reads.
-func (j *job) spare(input string) error {
-	in, inErr := os.Stat(input)
+func (j *job) spare(inputs ...string) error {
 	out, outErr := os.Stat(j.output)
-	if inErr == nil && outErr == nil && os.SameFile(in, out) {
-		return fault.New("-o %q would replace the input", j.output)
+	for _, input := range inputs {
+		if in, inErr := os.Stat(input); inErr == nil && outErr == nil && os.SameFile(in, out) {
+			return fault.New("-o %q would replace the input", j.output)
+		}
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func solveCommand() *cobra.Command {
 }
 
 func (j *job) solution(s *lehr.Solution) *answer {
-	return &answer{result: s, short: s.Short, print: func(t *text) {
+	return &answer{result: s, save: s.Save, short: s.Short, print: func(t *text) {
 		t.probes(s.Problem(), s.Probes, uncertainty(s))
 		t.table(findings(s))
 		t.table(trust(s))

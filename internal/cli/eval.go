@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/fault"
+)
+
+func evalCommand() *cobra.Command {
+	var from string
+	var o lehr.EvalOptions
+	j := newJob(&cobra.Command{
+		Use:   "eval RESULT",
+		Short: "Read the value and the action at new points from a saved result",
+		Example: "  lehr eval result.npz --at x=0.3,y=0\n" +
+			"  lehr eval result.npz --from points.csv -o values.csv",
+	}, resultFiles, func(ctx context.Context, j *job, path string) (*answer, error) {
+		if from != "" && len(j.at) > 0 {
+			return nil, fault.New("give the points with --at or with --from, not both")
+		}
+		if err := j.spare(from); err != nil {
+			return nil, err
+		}
+		s, err := j.load(path)
+		if err != nil {
+			return nil, err
+		}
+		o.Threads = j.options.Threads
+		return j.eval(ctx, s, from, o)
+	})
+	j.Flags().StringVar(&from, "from", "", "read the points from `FILE`: .csv, .npy or .npz")
+	j.Flags().BoolVar(&o.ValuesOnly, "values-only", false, "leave out the actions, which take most of the time")
+	return j.with("threads")
+}
+
+// load reads a saved result, and the probes in its terms.
+func (j *job) load(path string) (*lehr.Solution, error) {
+	s, err := lehr.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return s, j.readProbes(s.Problem())
+}
+
+// eval answers as solve did, but at the new points. Those from a file are printed only if they are not saved.
+func (j *job) eval(ctx context.Context, s *lehr.Solution, from string, o lehr.EvalOptions) (*answer, error) {
+	at := j.options.At
+	if len(at) == 0 {
+		for _, probe := range s.Probes {
+			at = append(at, probe.At)
+		}
+	}
+	var table *lehr.Table
+	var err error
+	switch {
+	case from != "":
+		table, err = s.EvalFile(ctx, from, o)
+	case len(at) == 0:
+		err = fault.New("the result has no probes, so give points with --at or --from")
+	default:
+		table, err = s.EvalTable(ctx, at, o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Seconds, s.Probes = table.Seconds, []lehr.Probe{}
+	if from == "" || j.output == "" {
+		s.Probes = append(s.Probes, table.Probes()...)
+	}
+	return &answer{result: s, save: table.Save, print: func(t *text) {
+		t.probes(s.Problem(), s.Probes, uncertainty(s))
+		var f facts
+		f.add("points", "%d", len(table.Value))
+		f.addBound("error", s.Error, "estimated when the result was made, where accuracy was asked for")
+		f.addBound("gap", s.Gap, provenGap)
+		t.table(f)
+	}}, nil
+}
