@@ -11,6 +11,9 @@ import (
 // resultKinds holds the reader of each kind of result file.
 var resultKinds = map[string]func(*result.File) (any, error){
 	"solution": func(f *result.File) (any, error) { return loadSolution(f) },
+	"flow":     loadFlow,
+	"study":    loadStudy,
+	"compare":  loadComparison,
 }
 
 // A form is a way in which a Solution holds its value and policy.

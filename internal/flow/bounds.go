@@ -15,15 +15,17 @@ type Audit struct {
 	*Critic
 	Best []float64 // v*₀
 
+	solver chain.Solver
 	logits []float64
 	tilt   []float64 // ln∫exp(Z₀)dμ by state; nil if Z₀ is 0
 }
 
-// NewAudit solves for v*₀. If tilted, the flows that it judges start from a Z₀ that is not 0: logits, or the chain's own.
-func NewAudit(ctx context.Context, c chain.Tabulator, tol float64, tilted bool, logits []float64) (*Audit, error) {
-	a := &Audit{Critic: NewCritic(c, tol), Best: c.Start(), logits: logits}
-	if err := a.Optimum(ctx, a.Best, 0); err != nil || !tilted {
-		return a, err
+// NewAudit returns the audit of a chain whose optimum is best. If tilted, the flows that it judges start from a Z₀
+// that is not 0: logits, or the chain's own.
+func NewAudit(c chain.Tabulator, best []float64, tol float64, tilted bool, logits []float64) (*Audit, error) {
+	a := &Audit{Critic: NewCritic(c, tol), Best: best, logits: logits}
+	if !tilted {
+		return a, nil
 	}
 	a.tilt = a.field()
 	return a, c.Tabulate(a.Reference(1, logits), nil, func(t *chain.Table) {
@@ -42,7 +44,13 @@ type Soft struct {
 // Soften solves for v*_τ, starting from the value field near, and adopts its policy.
 func (a *Audit) Soften(ctx context.Context, tau float64, near []float64) (s Soft, err error) {
 	s = Soft{Tau: tau, Value: slices.Clone(near)}
-	if err := a.Optimum(ctx, s.Value, tau); err != nil {
+	goal := chain.Goal{Tau: tau, Share: a.tol, Rough: true}
+	if own, ok := a.Tabulator.(chain.Optimizer); ok {
+		_, err = own.Optimize(ctx, s.Value, goal)
+	} else {
+		_, err = a.solver.Solve(ctx, a.Tabulator, s.Value, goal)
+	}
+	if err != nil {
 		return s, err
 	}
 	if _, err := a.adopt(s.policy(a.logits), tau, a.kl); err != nil {
@@ -120,6 +128,27 @@ func (a *Audit) FiniteBiasBound(ctx context.Context, tau float64) ([]float64, er
 			}
 		}
 	})
+	if err != nil {
+		return nil, err
+	}
+	return a.Integral(ctx, rate)
+}
+
+// Loss returns v₀ - v*₀ of a policy on finite actions, by (32) and with no cancellation, so that it can be followed far
+// below the rounding of the values. Actions within tie of the best count as the best. It adopts p.
+func (a *Audit) Loss(ctx context.Context, p chain.Policy, tie float64) ([]float64, error) {
+	rate := a.field()
+	err := a.Tabulate(p, [][]float64{a.Best}, func(t *chain.Table) {
+		least := slices.Min(t.Q[0])
+		for k, w := range t.Weight {
+			if excess := t.Q[0][k] - least; w > 0 && excess > tie {
+				rate[t.State] += w * excess
+			}
+		}
+	})
+	if err == nil {
+		_, err = a.adopt(p, 0, nil)
+	}
 	if err != nil {
 		return nil, err
 	}

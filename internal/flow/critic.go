@@ -137,14 +137,3 @@ func largest(x []float64) int {
 	}
 	return at
 }
-
-// Optimum turns the value field v into v*_τ, as nearly as the critic's accuracy asks and rounding allows.
-func (c *Critic) Optimum(ctx context.Context, v []float64, tau float64) error {
-	goal := chain.Goal{Tau: tau, Share: c.tol, Rough: true}
-	if own, ok := c.Tabulator.(chain.Optimizer); ok {
-		_, err := own.Optimize(ctx, v, goal)
-		return err
-	}
-	_, err := new(chain.Solver).Solve(ctx, c.Tabulator, v, goal)
-	return err
-}

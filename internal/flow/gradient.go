@@ -56,7 +56,7 @@ func (g *gradient) target(ctx context.Context, z *descent.Iterate, tau float64) 
 		return nil, err
 	}
 	clear(g.slope)
-	return g.slope, g.Variation(p, tau, g.value, func(t *chain.Table, q []float64) {
+	return g.slope, g.variations(p, tau, g.value, func(t *chain.Table, q []float64) {
 		for a, w := range t.Weight {
 			if w > 0 {
 				g.slope[t.First+a] = -dz(t, a, q[a])

@@ -22,7 +22,10 @@ func wave(d *chaintest.Dense, phase float64) []float64 {
 
 func audit(t *testing.T, d *chaintest.Dense) *Audit {
 	t.Helper()
-	a, err := NewAudit(t.Context(), d, 1e-13, true, nil)
+	best := d.Start()
+	_, err := new(chain.Solver).Solve(t.Context(), d, best, chain.Goal{Share: 1e-13})
+	check(t, err)
+	a, err := NewAudit(d, best, 1e-13, true, nil)
 	check(t, err)
 	return a
 }
@@ -46,7 +49,7 @@ func TestPerformanceDifference(t *testing.T) {
 			// The right side of (32), term by term.
 			rate := d.KL(pi, piOther)
 			floats.Scale(tau, rate)
-			check(t, c.Variation(other, tau, otherValue, func(table *chain.Table, q []float64) {
+			check(t, c.variations(other, tau, otherValue, func(table *chain.Table, q []float64) {
 				for a := range q {
 					rate[table.State] += q[a] * (pi[table.First+a] - table.Weight[a])
 				}

@@ -2,27 +2,30 @@ package flow
 
 import (
 	"context"
-	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
-// Variation visits each running state with the first variation Lᵃv + f + τ ln dπ/dμ at each of its actions,
-// where value is v_τ of p. By (17) the variation has mean 0, which is enforced against rounding.
-func (c *Critic) Variation(p chain.Policy, tau float64, value []float64, visit func(t *chain.Table, q []float64)) error {
+// Variation appends to dst the first variation Lᵃv + f + τ ln dπ/dμ at each action of a table, whose first field is v_τ of
+// its policy. By (17) the variation has mean 0, which is enforced against rounding.
+func Variation(dst []float64, t *chain.Table, tau float64) []float64 {
+	dst = append(dst, t.Q[0]...)
+	q := dst[len(dst)-len(t.Weight):]
+	if tau > 0 {
+		floats.AddScaled(q, tau, t.LogDensity)
+	}
+	floats.AddConst(-mean(t, func(a int) float64 { return q[a] }), q)
+	return dst
+}
+
+// variations visits each running state with its Variation, where value is v_τ of p.
+func (c *Critic) variations(p chain.Policy, tau float64, value []float64, visit func(t *chain.Table, q []float64)) error {
 	var q []float64
 	return c.Tabulate(p, [][]float64{value}, func(t *chain.Table) {
-		q = slices.Grow(q[:0], len(t.Weight))[:len(t.Weight)]
-		for a := range q {
-			if q[a] = t.Q[0][a]; tau > 0 {
-				q[a] += tau * t.LogDensity[a]
-			}
-		}
-		center := mean(t, func(a int) float64 { return q[a] })
-		for a := range q {
-			q[a] -= center
-		}
+		q = Variation(q[:0], t, tau)
 		visit(t, q)
 	})
 }
@@ -46,7 +49,7 @@ func (c *Critic) Derivative(
 	ctx context.Context, p chain.Policy, tau float64, value, entropy []float64, dz Direction, dtau float64,
 ) ([]float64, error) {
 	rate := c.field()
-	err := c.Variation(p, tau, value, func(t *chain.Table, q []float64) {
+	err := c.variations(p, tau, value, func(t *chain.Table, q []float64) {
 		rate[t.State] = mean(t, func(a int) float64 { return q[a] * dz(t, a, q[a]) })
 	})
 	if err != nil {

@@ -20,11 +20,16 @@ func (c *Chain) plainSeat(w *worker, b *batch, p chain.Policy) (*seat, error) {
 
 // Tabulate shows the policy p action by action.
 func (c *Chain) Tabulate(p chain.Policy, fields [][]float64, visit func(*chain.Table)) error {
+	return c.tabulate(c.batches, -1, p, fields, visit)
+}
+
+// tabulate visits the nodes of some batches, or only one of them if that is not negative.
+func (c *Chain) tabulate(batches []batch, only int, p chain.Policy, fields [][]float64, visit func(*chain.Table)) error {
 	w := c.worker(0)
 	table := chain.Table{Q: make([][]float64, len(fields))}
 	readers := map[*seat][]*qReader{}
-	for i := range c.batches {
-		b := &c.batches[i]
+	for i := range batches {
+		b := &batches[i]
 		s, err := c.plainSeat(w, b, p)
 		if err != nil {
 			return err
@@ -38,6 +43,9 @@ func (c *Chain) Tabulate(p chain.Policy, fields [][]float64, visit func(*chain.T
 		w.load(c, s, b, p.Field)
 		heat := w.heat(c, b, p)
 		for k := range b.count {
+			if only >= 0 && b.node(k) != only {
+				continue
+			}
 			atoms := s.rule.Atoms(s.in[:len(s.inputs)], k, heat)
 			table.State, table.First = b.node(k), (b.before+k)*len(atoms.Weight)
 			table.Weight, table.LogDensity, table.Prior, table.Action = atoms.Weight, atoms.LogDensity, atoms.Prior, atoms.Action

@@ -1,0 +1,141 @@
+package lehr
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/lehr-solver/lehr/internal/fault"
+)
+
+// CompareOptions are those of Compare. Means do not apply.
+type CompareOptions struct {
+	Options
+
+	// Policy holds a rule such as "u=-x" for each action of a model. Where the model may stop, the policy stops when that
+	// suits it best. For an MDP it is the path of one CSV file, with the columns state, action and optionally probability.
+	Policy []string
+
+	// Probabilities gives an MDP's policy by pair, in place of a file.
+	Probabilities []float64
+}
+
+// A Comparison sets a policy beside the optimal one. Values are in the model's own sign, and losses are positive.
+type Comparison struct {
+	Policy []string        `json:"policy,omitempty"`
+	Tau    float64         `json:"tau"`
+	Points []int           `json:"points"`
+	Error  *float64        `json:"error"` // estimated, of the values at the probes; nil on a fixed grid
+	Probes []ComparedProbe `json:"probes"`
+
+	// MeanLoss is the loss from the starting law at time 0: the probes in equal shares, or without any the model's start,
+	// or else all states evenly. Regions are where most of it arises, worst first.
+	MeanLoss float64  `json:"mean_loss"`
+	Regions  []Region `json:"regions"`
+
+	Seconds float64 `json:"seconds"`
+	Short   string  `json:"short,omitempty"` // as in a Solution
+
+	// Atlas maps "value" and "optimum" at time 0, with "action_NAME" of the policy and "optimal_action_NAME".
+	// "occupancy" is the discounted time that the policy spends at each state, from the starting law, and "loss" is that
+	// times the rate at which it loses there. On a grid those two are densities. By (32), "loss" adds up to MeanLoss.
+	Atlas *Atlas `json:"-"`
+
+	problem *Problem
+}
+
+// Problem returns the problem in which the policy was compared.
+func (c *Comparison) Problem() *Problem { return c.problem }
+
+// A ComparedProbe is a policy and the optimal one at one point.
+type ComparedProbe struct {
+	At            Point   `json:"at"`
+	Value         float64 `json:"value"`   // v₀ of the policy
+	Optimum       float64 `json:"optimum"` // v*₀
+	Loss          float64 `json:"loss"`
+	Action        Point   `json:"action,omitempty"`
+	OptimalAction Point   `json:"optimal_action,omitempty"`
+
+	RegularizedOptimum *float64 `json:"regularized_optimum,omitempty"` // v*_τ, if Tau is positive
+}
+
+// A Region is a box of states, or one state of an MDP, and the share of the loss that arises there.
+type Region struct {
+	From  Point   `json:"from"`
+	To    Point   `json:"to"`
+	Share float64 `json:"share"`
+}
+
+// Compare finds the value of the user's own policy, what it loses against the optimum, and in which states.
+// Without probes it reports the point where the policy loses most.
+func Compare(ctx context.Context, p *Problem, o CompareOptions) (*Comparison, error) {
+	r, err := o.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.cancel()
+	if len(o.Means) > 0 {
+		return nil, fault.New("--mean is for solve, and not for compare")
+	}
+	c := &Comparison{Policy: o.Policy, Tau: o.Tau, Regions: []Region{}, problem: p}
+	r.Tau = 0
+	if p.diffusion != nil {
+		err = r.compareOnGrid(c, o)
+	} else {
+		err = r.compareOnMDP(c, o)
+	}
+	if err == nil && o.Tau > 0 {
+		err = c.regularize(r.ctx, o.Options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.Seconds = r.seconds()
+	return c, nil
+}
+
+// regularize adds v*_τ to the probes.
+func (c *Comparison) regularize(ctx context.Context, o Options) error {
+	o.At = nil
+	for _, p := range c.Probes {
+		o.At = append(o.At, p.At)
+	}
+	s, err := Solve(ctx, c.problem, o)
+	if err != nil {
+		return err
+	}
+	for i, p := range s.Probes {
+		c.Probes[i].RegularizedOptimum = number(p.Value)
+	}
+	if c.Short = cmp.Or(c.Short, s.Short); c.Error != nil && s.Error != nil {
+		*c.Error = max(*c.Error, *s.Error)
+	}
+	return nil
+}
+
+// pair sets the probes from those of the policy and of the optimum.
+func (c *Comparison) pair(sign float64, own, best []Probe) {
+	for i, p := range own {
+		c.Probes = append(c.Probes, ComparedProbe{
+			At: p.At, Value: p.Value, Optimum: best[i].Value, Loss: max(sign*(p.Value-best[i].Value), 0),
+			Action: p.Action, OptimalAction: best[i].Action,
+		})
+	}
+}
+
+// locate sets the regions from the loss of each, unless the whole is within noise.
+func (c *Comparison) locate(losses []float64, noise float64, region func(int) (from, to Point)) {
+	const most, least = 5, 0.01
+	total := floats.Sum(losses)
+	losses = slices.Clone(losses)
+	for total > noise && len(c.Regions) < most {
+		worst := floats.MaxIdx(losses)
+		if len(c.Regions) > 0 && losses[worst] < least*total {
+			break
+		}
+		from, to := region(worst)
+		c.Regions, losses[worst] = append(c.Regions, Region{from, to, losses[worst] / total}), 0
+	}
+}

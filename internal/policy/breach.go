@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"fmt"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// A Breach is one way in which rules for the actions may leave the action set.
+type Breach struct {
+	Where *expr.Node                  // a function of the point that is positive where they do
+	Fault func(point []float64) error // says so in the model's names
+}
+
+// leeway is the share of an action's size that is put down to rounding.
+const leeway = 1e-9
+
+// Breaches returns the conditions under which rules, one for each action variable, pick an action that is not available.
+func Breaches(p *problem.Problem, rules []*expr.Node) []Breach {
+	with := map[*expr.Node]*expr.Node{}
+	for i, a := range p.ActionVars() {
+		with[a] = rules[i]
+	}
+	follow := expr.Substitution(with)
+	breach := func(where *expr.Node, why func(eval func(*expr.Node) float64) string) Breach {
+		return Breach{follow(where), func(point []float64) error {
+			at := map[*expr.Node]float64{}
+			for i, x := range p.Vars() {
+				at[x] = point[i]
+			}
+			place := p.Describe(point)
+			if place != "" {
+				place = " at " + place
+			}
+			return fault.New("--policy leaves the action set%s: %s", place, why(func(n *expr.Node) float64 { return follow(n).Eval(at) }))
+		}}
+	}
+	var all []Breach
+	for _, a := range p.Actions {
+		if a.Kind != gibbs.Normal {
+			all = append(all, breach(outside(a)))
+		}
+	}
+	bounds := gibbs.Bounds(p.Actions)
+	for _, limit := range limits(p) {
+		least, _ := expr.Enclose(limit, bounds) // if no action meets a limit, the least violating one is available
+		all = append(all, breach(limit.Sub(least.Max(p.Graph.Const(0))).Plus(-leeway), func(func(*expr.Node) float64) string {
+			return `that end is "constrain", and the policy's drift or noise would carry the state across it`
+		}))
+	}
+	return all
+}
+
+// outside returns a function that is positive beyond one factor of the action set, and the words for that.
+func outside(a gibbs.Action) (*expr.Node, func(eval func(*expr.Node) float64) string) {
+	x := a.Vars[0]
+	g := x.Graph()
+	switch a.Kind {
+	case gibbs.Finite:
+		nearest, size := x.Plus(-a.Values[0]).Abs(), 0.0
+		for _, value := range a.Values {
+			nearest, size = nearest.Min(x.Plus(-value).Abs()), max(size, value, -value)
+		}
+		return nearest.Plus(-leeway * size), func(eval func(*expr.Node) float64) string {
+			return fmt.Sprintf("%s is %.10g, which is not one of its %d values", x.Name, eval(x), len(a.Values))
+		}
+	case gibbs.Ball:
+		square := g.Const(0)
+		for _, element := range a.Vars {
+			square = square.Add(element.Mul(element))
+		}
+		norm := expr.Apply(expr.Sqrt, square)
+		return norm.Plus(-a.Radius * (1 + leeway)), func(eval func(*expr.Node) float64) string {
+			return fmt.Sprintf("the vector that begins with %s has length %.10g, beyond its ball of radius %g", x.Name, eval(norm), a.Radius)
+		}
+	}
+	return a.Lo.Sub(x).Max(x.Sub(a.Hi)).Sub(x.Abs().Scale(leeway).Plus(1e-14)), func(eval func(*expr.Node) float64) string {
+		return fmt.Sprintf("%s is %.10g, outside its range [%.10g, %.10g]; min and max can clip it", x.Name, eval(x), eval(a.Lo), eval(a.Hi))
+	}
+}
