@@ -32,6 +32,9 @@ func commands() []*cobra.Command {
 		solveCommand(),
 		evalCommand(),
 		simulateCommand(),
+		compareCommand(),
+		flowCommand(),
+		studyCommand(),
 		schemaCommand(),
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -123,4 +124,10 @@ func (j *job) readProbes(p *lehr.Problem) error {
 		j.options.At = append(j.options.At, at)
 	}
 	return nil
+}
+
+// choice adds a flag that takes one of some words, of which the first is the default. The library checks them.
+func (j *job) choice(target *string, name, usage string, words ...string) {
+	j.Flags().StringVar(target, name, "", fmt.Sprintf("%s: `NAME` is %s (default) or %s", usage, words[0], strings.Join(words[1:], ", ")))
+	_ = j.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag is new
 }

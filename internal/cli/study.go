@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/lehr-solver/lehr"
+)
+
+func studyCommand() *cobra.Command {
+	var o lehr.StudyOptions
+	j := newJob(&cobra.Command{
+		Use:   "study INPUT",
+		Short: "Measure how fast schedules converge, beside their proven rates",
+		Long:  "Measure how fast schedules converge, beside their proven rates.\n\n" + scheduleHelp(),
+		Example: "  lehr study model.toml --schedule harmonic --schedule '1/S' --until 1000\n" +
+			"  lehr study model.toml --betas 0.1:1:10 -o rates.csv",
+	}, inputFiles, func(ctx context.Context, j *job, path string) (*answer, error) {
+		p, err := j.open(path)
+		if err != nil {
+			return nil, err
+		}
+		o.Options = j.options
+		s, err := lehr.Study(ctx, p, o)
+		if err != nil {
+			return nil, err
+		}
+		return &answer{result: s, save: s.Save, short: s.Short, print: func(t *text) { t.study(p, s) }}, nil
+	})
+	j.Flags().StringArrayVar(&o.Schedules, "schedule", nil, "tau as an `EXPR` of s and S, or a name (repeatable; default: the four with theorems)")
+	j.Flags().Var(value[[]float64]{&o.Betas, "X,...", parseSeries}, "betas", "add (1+s)^-beta for each of a list, or of LO:HI:N")
+	j.descentFlags(&o.Descent, &o.Start)
+	return j.with("set", "factor", "tol", "points", "threads", "memory", "seconds")
+}
+
+// parseSeries reads numbers between commas, or LO:HI:N for N evenly spaced ones.
+func parseSeries(text string) (xs []float64, err error) {
+	const most = 10_000
+	parts := strings.Split(text, ":")
+	if len(parts) != 3 {
+		err = list(&xs, "", parseNumber).Set(text)
+		return xs, err
+	}
+	lo, loErr := parseNumber(parts[0])
+	hi, hiErr := parseNumber(parts[1])
+	n, countErr := parseCount(parts[2])
+	if errors.Join(loErr, hiErr, countErr) != nil || n < 2 || n > most {
+		return nil, fmt.Errorf("write LO:HI:N, with N from 2 to %d", most)
+	}
+	return floats.Span(make([]float64, n), lo, hi), nil
+}
+
+func (t *text) study(p *lehr.Problem, s *lehr.StudyResult) {
+	slope := func(x float64) string { return fmt.Sprintf("%.2f", x) }
+	rows := [][]string{{"schedule", "s", "loss", "bound", "rate", "bound's rate", "guaranteed rate"}}
+	for _, run := range s.Runs {
+		last, guaranteed := run.Trace[len(run.Trace)-1], "-"
+		if g := run.Guaranteed; g != nil {
+			guaranteed = slope(g.Rate) + " by " + g.Source
+		}
+		rows = append(rows, []string{
+			run.Schedule, plain(last.S), optional(last.Probes[0].Loss, rough), optional(last.Probes[0].LossBound, rough),
+			optional(run.Rate, slope), optional(run.BoundRate, slope), guaranteed,
+		})
+	}
+	t.table(rows)
+	var summary facts
+	if at := describe(p, s.Runs[0].Trace[0].Probes[0].At); at != "" {
+		summary.add("measured at", "%s", at)
+	}
+	t.table(append(summary, seconds(s.Seconds)))
+}
