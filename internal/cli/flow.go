@@ -29,7 +29,8 @@ func flowCommand() *cobra.Command {
 		}
 		return &answer{result: f, save: f.Save, short: f.Short, print: func(t *text) { t.flow(p, f, o.Diagnose) }}, nil
 	})
-	j.Flags().StringVar(&o.Schedule, "schedule", "", "tau as an `EXPR` of s and S, or a name (default: harmonic if the actions are finite, else root)")
+	j.Flags().StringVar(&o.Schedule, "schedule", "",
+		"tau as an `EXPR` of s and S, or a name (default: harmonic if the actions are finite, else root)")
 	j.descentFlags(&o.Descent, &o.Start)
 	j.Flags().BoolVar(&o.Diagnose, "diagnose", false, "add the optimum, the parts of the loss, and the proven bounds")
 	return j.with("set", "factor", "tol", "points", "threads", "memory", "seconds")
@@ -51,7 +52,7 @@ func (j *job) descentFlags(d *lehr.Descent, start *lehr.Start) {
 	j.Flags().Var(list(&d.Record, "X,...", parseNumber), "record", "the times to report (default: three in each decade)")
 	j.Flags().Var(positive(&d.Step), "step", "take plain steps of this length in place of the flow")
 	j.Flags().StringVar(&start.Initial, "initial", "", "the first policy's log-density, an `EXPR` of states and actions (default 0)")
-	j.choice(&start.Method, "method", "mirror descent, or softmax policy gradient", "mirror", "gradient")
+	j.choice(&start.Method, "method", "how to descend", "mirror", "gradient")
 }
 
 func (t *text) flow(p *lehr.Problem, f *lehr.FlowResult, diagnose bool) {
@@ -63,7 +64,8 @@ func (t *text) flow(p *lehr.Problem, f *lehr.FlowResult, diagnose bool) {
 	for i := range f.Trace[0].Probes {
 		for _, m := range f.Trace {
 			probe := m.Probes[i]
-			row := append(cells(probe.At, states), plain(m.S), plain(m.Tau), within(probe.Value, f.Error), within(probe.Regularized, f.Error))
+			row := append(cells(probe.At, states), plain(m.S), plain(m.Tau),
+				within(probe.Value, f.Error), within(probe.Regularized, f.Error))
 			if row = append(row, cells(probe.Action, actions)...); diagnose {
 				row = append(row, optional(probe.Loss, rough), optional(probe.LossBound, rough))
 			}

@@ -128,6 +128,6 @@ func (j *job) readProbes(p *lehr.Problem) error {
 
 // choice adds a flag that takes one of some words, of which the first is the default. The library checks them.
 func (j *job) choice(target *string, name, usage string, words ...string) {
-	j.Flags().StringVar(target, name, "", fmt.Sprintf("%s: `NAME` is %s (default) or %s", usage, words[0], strings.Join(words[1:], ", ")))
+	j.Flags().StringVar(target, name, "", fmt.Sprintf("%s, by `NAME`: %s (default), %s", usage, words[0], strings.Join(words[1:], ", ")))
 	_ = j.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag is new
 }

@@ -32,7 +32,8 @@ func studyCommand() *cobra.Command {
 		}
 		return &answer{result: s, save: s.Save, short: s.Short, print: func(t *text) { t.study(p, s) }}, nil
 	})
-	j.Flags().StringArrayVar(&o.Schedules, "schedule", nil, "tau as an `EXPR` of s and S, or a name (repeatable; default: the four with theorems)")
+	j.Flags().StringArrayVar(&o.Schedules, "schedule", nil,
+		"tau as an `EXPR` of s and S, or a name (repeatable; default: the four with theorems)")
 	j.Flags().Var(value[[]float64]{&o.Betas, "X,...", parseSeries}, "betas", "add (1+s)^-beta for each of a list, or of LO:HI:N")
 	j.descentFlags(&o.Descent, &o.Start)
 	return j.with("set", "factor", "tol", "points", "threads", "memory", "seconds")
