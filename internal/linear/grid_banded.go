@@ -1,45 +1,40 @@
 package linear
 
+import "github.com/lehr-solver/lehr/internal/vec"
+
 // banded is Gaussian elimination within a band, in the form of Grassmann, Taksar and Heyman: each pivot is the sum of
 // what leaves its row, so nothing is subtracted, and a kill of 1e-20 beside rates of 1e10 still counts.
+//
+// Its rows are those of a few lines, one for each regime. They take turns with the regime varying fastest,
+// and a cyclic line is folded in two.
 type banded struct {
-	place   []int32   // by row of the grid: its turn in the elimination
-	width   int       // no entry is farther from the diagonal
-	rates   []float64 // by turn, 2·width+1 entries around the diagonal, which is not used
-	kill    []float64
-	inverse []float64 // of the pivots
-	work    []float64
+	lines, length int
+	cyclic        bool
+	width         int       // no entry is farther from the diagonal
+	rates         []float64 // by turn, 2·width+1 entries around the diagonal, which is not used
+	kill          []float64
+	inverse       []float64 // of the pivots
+	y             []float64 // the right-hand side, and then the solution
 }
 
-// newBanded orders a grid with the regimes varying fastest, and with a periodic last axis folded in two.
-func newBanded(s Shape) *banded {
-	n, length := s.size(), 1
-	if len(s.Dims) > s.Regimes {
-		length = s.Dims[len(s.Dims)-1]
+// newBanded returns room for lines that are coupled at most reach nodes along.
+func newBanded(lines, length, reach int, cyclic bool) *banded {
+	if cyclic {
+		reach *= 2
 	}
-	d := &banded{place: make([]int32, n), kill: make([]float64, n), inverse: make([]float64, n), work: make([]float64, n)}
-	for row := range n {
-		i := row % length
-		if length > 1 && s.wraps(len(s.Dims)-1) {
-			i = min(2*i, 2*(length-i)-1)
-		}
-		d.place[row] = int32(i*(n/length) + row/length)
+	n, width := lines*length, max(lines-1, reach*lines)
+	return &banded{
+		lines: lines, length: length, cyclic: cyclic, width: width, rates: vec.Make[float64](n * (2*width + 1)),
+		kill: make([]float64, n), inverse: make([]float64, n), y: make([]float64, n),
 	}
-	widen := func(i, j int) {
-		if j >= 0 {
-			d.width = max(d.width, int(d.place[i]-d.place[j]), int(d.place[j]-d.place[i]))
-		}
+}
+
+// turn returns the place of a node in the elimination.
+func (d *banded) turn(line, i int) int {
+	if d.cyclic {
+		i = min(2*i, 2*(d.length-i)-1)
 	}
-	for row := range n {
-		for _, offset := range s.Offsets {
-			widen(row, s.neighbor(row, offset))
-		}
-	}
-	for _, link := range s.Links {
-		widen(link[0], link[1])
-	}
-	d.rates = make([]float64, n*(2*d.width+1))
-	return d
+	return i*d.lines + line
 }
 
 func (d *banded) reset() {
@@ -50,11 +45,35 @@ func (d *banded) reset() {
 // at returns the index of the entry between two turns.
 func (d *banded) at(i, j int) int { return i*2*d.width + d.width + j }
 
-func (d *banded) addRate(row, column int, rate float64) {
-	d.rates[d.at(int(d.place[row]), int(d.place[column]))] += rate
+// addBand adds the rates from one line to the nodes shift further along another.
+func addBand[T float32 | float64](d *banded, from, to, shift int, rates []T) {
+	for i, rate := range rates[:d.length] {
+		j := i + shift
+		if j < 0 || j >= d.length {
+			if !d.cyclic {
+				continue
+			}
+			j = wrap(j, d.length)
+		}
+		d.rates[d.at(d.turn(from, i), d.turn(to, j))] += float64(rate)
+	}
 }
 
-func (d *banded) addKill(row int, kill float64) { d.kill[d.place[row]] += kill }
+func addKill[T float32 | float64](d *banded, line int, kill []T) {
+	for i, rate := range kill[:d.length] {
+		d.kill[d.turn(line, i)] += float64(rate)
+	}
+}
+
+// loadLine sets a line of the right-hand side, after factor.
+func loadLine[T float32 | float64](d *banded, line int, b []T) {
+	for i, v := range b[:d.length] {
+		k := d.turn(line, i)
+		if d.y[k] = 0; d.inverse[k] != 0 {
+			d.y[k] = float64(v)
+		}
+	}
+}
 
 // ahead returns the rates from turn k to the later ones.
 func (d *banded) ahead(k int) []float64 {
@@ -67,59 +86,77 @@ func (d *banded) behind(k int) ([]float64, int) {
 	return d.rates[d.at(k, first):d.at(k, k)], first
 }
 
+// invert returns the inverse of a pivot, and the share of it that is lost.
+// A row that nothing leaves has x = 0, so it ends whatever reaches it.
+func invert(pivot, lost float64) (inverse, share float64) {
+	if pivot < 1e-280 && pivot > -1e-280 {
+		return 0, 1
+	}
+	return 1 / pivot, lost / pivot
+}
+
 func (d *banded) factor() {
 	for k := range d.kill {
 		ahead, pivot := d.ahead(k), d.kill[k]
 		for _, rate := range ahead {
 			pivot += rate
 		}
-		inverse, ends := 0.0, 1.0 // a row that nothing leaves has x = 0, so it ends whatever reaches it
-		if usable(1 / pivot) {
-			inverse, ends = 1/pivot, d.kill[k]/pivot
-		}
+		inverse, ends := invert(pivot, d.kill[k])
 		d.inverse[k] = inverse
 		for i := k + 1; i <= k+len(ahead); i++ {
 			row := d.rates[d.at(i, k):]
 			if row[0] != 0 {
 				d.kill[i] += row[0] * ends
 				row[0] *= inverse
-				for j, rate := range ahead {
-					row[j+1] += row[0] * rate
-				}
+				addShort(row[1:], row[0], ahead)
 			}
 		}
 	}
 }
 
-// solve sets x to A⁻¹b.
-func (d *banded) solve(x, b []float64, transpose bool) {
-	y := d.work
-	for row, k := range d.place {
-		y[k] = b[row]
-	}
+// solve replaces y by A⁻¹y.
+func (d *banded) solve(transpose bool) {
+	y := d.y
 	if transpose {
 		for k := range y {
 			y[k] *= d.inverse[k]
-			for j, rate := range d.ahead(k) {
-				y[k+1+j] += rate * y[k]
-			}
+			addShort(y[k+1:], y[k], d.ahead(k))
 		}
 		for k := len(y) - 1; k >= 0; k-- {
 			behind, first := d.behind(k)
-			for j, share := range behind {
-				y[first+j] += share * y[k]
-			}
+			addShort(y[first:], y[k], behind)
 		}
-	} else {
-		for k := range y {
-			behind, first := d.behind(k)
-			y[k] += dot(behind, y[first:])
-		}
-		for k := len(y) - 1; k >= 0; k-- {
-			y[k] = (y[k] + dot(d.ahead(k), y[k+1:])) * d.inverse[k]
-		}
+		return
 	}
-	for row, k := range d.place {
-		x[row] = y[k]
+	for k := range y {
+		behind, first := d.behind(k)
+		y[k] += dotShort(behind, y[first:])
 	}
+	for k := len(y) - 1; k >= 0; k-- {
+		y[k] = (y[k] + dotShort(d.ahead(k), y[k+1:])) * d.inverse[k]
+	}
+}
+
+// shortRow is the length below which calling a vector kernel costs more than it saves.
+const shortRow = 12
+
+// addShort adds a*x to the start of dst.
+func addShort(dst []float64, a float64, x []float64) {
+	if dst = dst[:len(x)]; len(x) >= shortRow {
+		vec.Axpy(dst, a, x)
+		return
+	}
+	for i, v := range x {
+		dst[i] += a * v
+	}
+}
+
+func dotShort(x, y []float64) (sum float64) {
+	if y = y[:len(x)]; len(x) >= shortRow {
+		return vec.Dot(x, y)
+	}
+	for i, v := range x {
+		sum += v * y[i]
+	}
+	return sum
 }

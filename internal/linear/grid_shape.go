@@ -37,6 +37,35 @@ func (s Shape) size() int {
 	return n
 }
 
+func (s Shape) continuous() int { return len(s.Dims) - s.Regimes }
+
+// length returns the number of rows in a line, which runs along the last continuous axis.
+func (s Shape) length() int {
+	if s.continuous() == 0 {
+		return 1
+	}
+	return s.Dims[len(s.Dims)-1]
+}
+
+// cyclic says whether lines close on themselves.
+func (s Shape) cyclic() bool { return s.continuous() > 0 && s.wraps(len(s.Dims)-1) }
+
+// shift returns the part of an offset that lies along the line.
+func (s Shape) shift(offset []int) int {
+	if s.continuous() == 0 {
+		return 0
+	}
+	return offset[len(offset)-1]
+}
+
+// across returns the grid whose nodes are the lines.
+func (s Shape) across() Shape {
+	if s.continuous() > 0 {
+		s.Dims = s.Dims[:len(s.Dims)-1]
+	}
+	return Shape{Dims: s.Dims, Regimes: s.Regimes, Periodic: s.Periodic}
+}
+
 func (s Shape) wraps(axis int) bool {
 	return axis < s.Regimes || axis < len(s.Periodic) && s.Periodic[axis]
 }
@@ -54,10 +83,14 @@ func (s Shape) neighbor(row int, offset []int) int {
 			if !s.wraps(axis) {
 				return -1
 			}
-			i = (i%n + n) % n
+			i = wrap(i, n)
 		}
 		to += i * stride
 		stride *= n
 	}
 	return to
 }
+
+func wrap(i, n int) int { return (i%n + n) % n }
+
+func abs(i int) int { return max(i, -i) }

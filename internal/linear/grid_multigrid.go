@@ -1,0 +1,299 @@
+package linear
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// multigrid solves grids with two or more continuous axes.
+type multigrid struct {
+	shape  Shape
+	fine   *level
+	lineOf []*line   // by line of the grid; nil outside the box that holds the rows that are not fixed
+	rowOf  []int     // by line of the finest level, its first row in the grid
+	fields []int     // by band of the shape
+	exact  []float64 // by line and field, the rates before rounding; nil if the rounded ones will do
+
+	effort effort
+	mixer  *anderson
+
+	// The solve under way works on scale·b.
+	x, b            []float64
+	scale           float64
+	loadTask, store func(worker, lo, hi int)
+}
+
+// An effort is a way to solve. Each is slower than the last on easy systems, and copes with harder ones.
+type effort int
+
+const (
+	plainCycles effort = iota
+	mixedCycles
+	mixedSweeps
+	aggregates
+)
+
+func newMultigrid(s Shape, links []float64, pool *par.Pool) *multigrid {
+	m := &multigrid{shape: s}
+	p := m.sortBands()
+	var compact *pattern
+	if len(p.wide) > 0 || len(links) > 0 {
+		compact = p.compacted()
+	}
+	all, box, n := s.across(), s.across(), s.length()
+	var corner []int
+	corner, box.Dims = s.liveBox()
+	l := newLevel(p, compact, box, n, s.cyclic(), pool)
+	m.fine, m.lineOf, m.rowOf = l, make([]*line, all.size()), make([]int, len(l.lines))
+	for k := range l.lines {
+		index := 0
+		for axis, size := range all.Dims {
+			index = index*size + corner[axis] + l.coordinate(k, axis)
+		}
+		m.lineOf[index], m.rowOf[k] = &l.lines[k], index*n
+	}
+	l.walls = make([]bool, p.firstJump())
+	for axis := p.regimes; axis < p.axes; axis++ {
+		l.walls[p.down(axis)], l.walls[p.up(axis)] = corner[axis] == 0, corner[axis]+box.Dims[axis] == all.Dims[axis]
+	}
+	if len(links) > 0 {
+		l.links = newLinkTable(s, links, len(l.lines), m.locate)
+	}
+	if s.Exact {
+		m.exact = vec.Make[float64](len(l.lines) * l.fields() * n)
+	}
+	l.compactTask = l.eachLine(func(_ int, ln *line) float32 { l.compactLine(ln); return 0 })
+	m.loadTask = l.eachLine(func(_ int, ln *line) float32 { return m.loadLine(ln, m.part(m.b, ln), m.scale) })
+	m.store = l.eachLine(func(_ int, ln *line) float32 { return vec.AddWide(m.part(m.x, ln), 1/m.scale, l.row(ln, l.x)) })
+	return m
+}
+
+// sortBands returns the pattern of the finest level, and notes the field of each band.
+func (m *multigrid) sortBands() pattern {
+	s := m.shape
+	p := pattern{regimes: s.Regimes, axes: len(s.Dims) - 1}
+	isJump := func(offset []int) bool { return isZero(offset[s.Regimes:]) }
+	others := s.Offsets[2*s.continuous():]
+	for _, offset := range others {
+		if b := (band{across: offset[:p.axes], shift: offset[p.axes]}); isJump(offset) {
+			p.jumps = append(p.jumps, b)
+		} else {
+			p.wide = append(p.wide, b)
+		}
+	}
+	for axis := p.regimes; axis <= p.axes; axis++ {
+		m.fields = append(m.fields, p.up(axis), p.down(axis))
+	}
+	jump, wide := p.firstJump(), p.firstJump()+len(p.jumps)
+	for _, offset := range others {
+		field := &wide
+		if isJump(offset) {
+			field = &jump
+		}
+		m.fields = append(m.fields, *field)
+		*field++
+	}
+	return p
+}
+
+// liveBox returns the smallest box of lines that has every row that is not fixed, and all of each axis that wraps.
+func (s Shape) liveBox() (corner, dims []int) {
+	all, n := s.across(), s.length()
+	corner, dims = slices.Clone(all.Dims), make([]int, len(all.Dims))
+	for index := range all.size() {
+		if s.Fixed == nil || slices.Contains(s.Fixed[index*n:][:n], false) {
+			for axis := len(dims) - 1; axis >= 0; axis-- {
+				i := index % all.Dims[axis]
+				corner[axis], dims[axis], index = min(corner[axis], i), max(dims[axis], i+1), index/all.Dims[axis]
+			}
+		}
+	}
+	for axis := range dims {
+		if dims[axis] -= corner[axis]; dims[axis] <= 0 || s.wraps(axis) {
+			corner[axis], dims[axis] = 0, all.Dims[axis]
+		}
+	}
+	return corner, dims
+}
+
+func (m *multigrid) locate(row int) node {
+	return node{m.lineOf[row/m.fine.length], row % m.fine.length}
+}
+
+// part returns the entries of a vector over the grid that belong to a line.
+func (m *multigrid) part(x []float64, ln *line) []float64 {
+	return x[m.rowOf[ln.index]:][:m.fine.length]
+}
+
+func (m *multigrid) exactRow(ln *line, field int) []float64 {
+	return m.exact[(ln.index*m.fine.fields()+field)*m.fine.length:][:m.fine.length]
+}
+
+func (m *multigrid) setRows(first int, rates [][]float64, kill []float64) {
+	at := m.locate(first)
+	set := func(field int, values []float64) {
+		vec.Narrow(m.fine.row(at.line, field)[at.i:][:len(kill)], values)
+		if m.exact != nil {
+			copy(m.exactRow(at.line, field)[at.i:], values[:len(kill)])
+		}
+	}
+	set(killField, kill)
+	for band, r := range rates {
+		set(m.fields[band], r)
+	}
+}
+
+func (m *multigrid) setRow(row int, rates []float64, kill float64) {
+	at := m.locate(row)
+	set := func(field int, value float64) {
+		m.fine.mem[at.line.at+field*m.fine.stride+at.i] = float32(value)
+		if m.exact != nil {
+			m.exactRow(at.line, field)[at.i] = value
+		}
+	}
+	set(killField, kill)
+	for band, r := range rates {
+		set(m.fields[band], r)
+	}
+}
+
+// live says whether a row of a line has an equation.
+func (l *level) live(ln *line, i int) bool {
+	return l.row(ln, l.inverse)[i] != 0 || i == l.length-1 && ln.closing != 0
+}
+
+// loadLine sets the source of a line to scale·b, and returns its norm.
+func (m *multigrid) loadLine(ln *line, b []float64, scale float64) float32 {
+	l := m.fine
+	source := l.row(ln, l.source)[:l.length]
+	norm := vec.NarrowWhere(source, scale, b, l.row(ln, l.inverse))
+	if last := l.length - 1; ln.closing != 0 {
+		source[last] = float32(scale * b[last])
+		norm = max(norm, source[last], -source[last])
+	}
+	return norm
+}
+
+// load makes b the source of the finest level, at a scale that suits float32, and returns the norm of that.
+func (m *multigrid) load() float64 {
+	l := m.fine
+	m.scale = 1
+	l.forLines(m.loadTask)
+	if norm := l.takeNorm(); norm > 1e-14 && norm < 1e9 {
+		return norm
+	}
+	top := 0.0
+	for k := range l.lines {
+		for i, v := range m.part(m.b, &l.lines[k]) {
+			if v = math.Abs(v); !(v <= top) && l.live(&l.lines[k], i) {
+				top = max(top, v)
+			}
+		}
+	}
+	if !usable(1 / top) {
+		return top * 0 // 0, or NaN if b is not finite
+	}
+	m.scale = 1 / top
+	l.forLines(m.loadTask)
+	return l.takeNorm()
+}
+
+var trace = os.Getenv("TRACE") != ""
+
+func (m *multigrid) solve(ctx context.Context, x, b []float64, o Options, changed bool) (stats Stats, err error) {
+	l := m.fine
+	if turned := o.Transpose != l.transposed; turned {
+		for c := l; c != nil; c = c.next {
+			c.orient(o.Transpose)
+		}
+		changed = changed || l.cyclic
+	}
+	if changed {
+		l.setUp(true)
+	}
+	if e := os.Getenv("EFFORT"); e != "" {
+		m.effort = effort(e[0] - '0')
+	}
+	if trace {
+		defer func() {
+			fmt.Fprintf(os.Stderr, " | %v tol %.1e effort %d cycles %d reached %.1e change %.1e\n", m.shape.Dims, o.Tol, m.effort, stats.Cycles, stats.Reached, stats.Change)
+		}()
+	}
+	m.x, m.b = x, b
+	defer func() { m.x, m.b = nil, nil }()
+	norm := m.load()
+	if !(norm > 0) {
+		return Stats{Change: norm, Reached: norm}, nil
+	}
+	stats.Reached = 1
+	if m.effort == plainCycles {
+		if done, err := m.cycle(ctx, norm, o.Tol, &stats); done || err != nil {
+			return stats, err
+		}
+	}
+	if m.mixer == nil {
+		m.mixer = newAnderson(m)
+	}
+	err = m.mixer.solve(ctx, norm, o.Tol, &stats)
+	return stats, err
+}
+
+const (
+	slowCycle    = 0.4  // plain cycles are given up if they leave more of the residual than this, on average
+	float32Floor = 1e-6 // the share of the residual below which float32 cannot go even on an easy system
+)
+
+// cycle runs plain V-cycles, all in float32. If they meet the tolerance it adds the solution to x.
+// Otherwise it leaves what they found in the finest level.
+func (m *multigrid) cycle(ctx context.Context, norm, tol float64, stats *Stats) (done bool, err error) {
+	l := m.fine
+	l.run(l.zebra.down)
+	floor, allowed := float32Floor, 4.0
+	for l.first = true; ; l.first = false {
+		l.next.cycle(false)
+		reached := l.run(l.again) / norm
+		stats.Cycles++
+		if l.first || reached <= tol {
+			floor = max(m.rounding()/norm, float32Floor)
+		}
+		if trace {
+			fmt.Fprintf(os.Stderr, "%.1e(%.0e) ", reached, floor)
+		}
+		stats.Reached = max(reached, floor)
+		if allowed *= slowCycle; stats.Reached <= tol {
+			l.forLines(m.store)
+			stats.Change = l.takeNorm() / m.scale
+			return true, nil
+		}
+		if reached <= floor {
+			return false, nil
+		}
+		if !(reached < allowed) {
+			m.effort = mixedCycles
+			return false, nil
+		}
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+	}
+}
+
+// rounding estimates, from a sample, the residual that comes from holding x in float32. A cycle cannot see that.
+func (m *multigrid) rounding() float64 {
+	l, top := m.fine, float32(0)
+	count := min(samples, len(l.lines))
+	for k := range count {
+		_, u := math.Modf(float64(k) * math.Phi)
+		at := l.lines[k*len(l.lines)/count].at + int(u*float64(l.length))
+		if x, inverse := l.mem[at+l.x*l.stride], l.mem[at+l.inverse*l.stride]; inverse > 0 {
+			top = max(top, x/inverse, -x/inverse)
+		}
+	}
+	return 5e-7 * float64(top)
+}

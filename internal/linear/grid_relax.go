@@ -1,0 +1,189 @@
+package linear
+
+import "github.com/lehr-solver/lehr/internal/vec"
+
+// factorLines factors at most vec.Lanes lines, from a multiple of that.
+func (l *level) factorLines(lines []line) {
+	for k := range lines {
+		l.sumLeaks(l.row(&lines[k], l.inverse), &lines[k])
+	}
+	mem := l.mem[lines[0].at:]
+	vec.Pivots(mem[l.inverse*l.stride:], mem[l.down(l.axes)*l.stride:], mem[l.up(l.axes)*l.stride:], l.width, l.pitch)
+	for k := range lines {
+		if l.cyclic {
+			l.closeLine(&lines[k])
+		}
+		if lines[k].index < len(l.blocks) {
+			l.factorBlock(lines[k].index)
+		}
+	}
+}
+
+// sumLeaks sets dst to the rates of leaving a line.
+func (l *level) sumLeaks(dst []float32, ln *line) {
+	vec.SumRows(dst, l.mem[ln.at:], l.leaks(), l.stride)
+	for _, k := range l.links.of(ln, false) {
+		dst[k.from.i] += float32(*k.rate)
+	}
+}
+
+// closeLine finishes the factors of a cyclic line. Its last node is set aside, which leaves a tridiagonal matrix,
+// and its pivot is the rate at which it leaves and never returns.
+func (l *level) closeLine(ln *line) {
+	lower, upper, inverse := l.row(ln, l.down(l.axes)), l.row(ln, l.up(l.axes)), l.row(ln, l.inverse)
+	seen, x, last := l.row(ln, l.seen), l.row(ln, l.x), l.length-1
+	before := max(last-1, 0)
+	inverse[last] = 0
+	l.sumLeaks(seen, ln)
+	for i, v := range inverse[:last] {
+		if v == 0 {
+			seen[wrap(i-1, l.length)] += upper[wrap(i-1, l.length)]
+			seen[i+1] += lower[i+1]
+		}
+	}
+	forward := ln.finish
+	forward.Lower, forward.Upper = l.down(l.axes)*l.stride, l.up(l.axes)*l.stride
+	vec.Relax(l.mem, ln.at, &forward)
+	pivot := seen[last] + lower[last]*x[before] + upper[last]*x[0]
+	if ln.closing = 0; pivot > 1e-30 || pivot < -1e-30 {
+		ln.closing = 1 / pivot
+	}
+	clear(seen)
+	if seen[0] = lower[0]; l.transposed {
+		seen[0] = upper[last]
+		seen[before] += lower[last]
+	} else {
+		seen[before] += upper[before]
+	}
+	vec.Relax(l.mem, ln.at, &ln.finish)
+	x[last] = 1
+	copy(l.row(ln, l.spike), x)
+}
+
+// finishLine solves a line with the right-hand side in seen.
+func (l *level) finishLine(ln *line) {
+	vec.Relax(l.mem, ln.at, &ln.finish)
+	if !l.cyclic {
+		return
+	}
+	lower, upper, x, last := l.row(ln, l.down(l.axes)), l.row(ln, l.up(l.axes)), l.row(ln, l.x), l.length-1
+	before := max(last-1, 0)
+	back, forth := lower[last], upper[last]
+	if l.transposed {
+		back, forth = upper[before], lower[0]
+	}
+	vec.Combine(x, x, (l.row(ln, l.seen)[last]+back*x[before]+forth*x[0])*ln.closing, l.row(ln, l.spike))
+}
+
+// assemble sets dst to the source of a line, plus what its neighbors give, less minus. It returns the norm of that.
+func (l *level) assemble(dst, minus []float32, ln *line) float32 {
+	source := l.row(ln, l.source)
+	if !l.staged {
+		return vec.Assemble(dst, source, minus, l.mem, ln.at, ln.terms)
+	}
+	vec.Combine(dst, source, -1, minus)
+	for _, k := range l.links.of(ln, l.transposed) {
+		here, there := k.ends(l.transposed)
+		if there.line != nil {
+			dst[here.i] += float32(*k.rate) * l.row(there.line, l.x)[there.i]
+		}
+	}
+	if l.cyclic {
+		l.addWrapped(dst, ln)
+	}
+	return vec.Assemble(dst, dst, l.zeros, l.mem, ln.at, ln.terms)
+}
+
+// addWrapped adds the arms that pass the ends of a cyclic line.
+func (l *level) addWrapped(dst []float32, ln *line) {
+	for k, shift := range ln.shifts {
+		lo, hi := max(l.length-shift, 0), l.length
+		if shift < 0 {
+			lo, hi = 0, min(-shift, l.length)
+		}
+		for i := lo; i < hi; i++ {
+			j := wrap(i+shift, l.length) - shift
+			rate := l.mem[ln.at+ln.terms[k].Rate+i]
+			if l.transposed {
+				rate = l.mem[ln.at+ln.terms[k].Rate+j]
+			}
+			dst[i] += rate * l.mem[ln.at+ln.terms[k].X+j]
+		}
+	}
+}
+
+// relax solves a line, or all regimes at its position, with the other lines as they are.
+// If fresh is set, those count as 0. If record is set, the line's residual can be formed later.
+func (l *level) relax(ln *line, fresh, record bool) {
+	switch {
+	case l.blocks != nil:
+		if ln.index < len(l.blocks) {
+			l.relaxBlock(ln.index, fresh)
+		}
+	case l.staged:
+		l.stage(ln, fresh)
+		l.finishLine(ln)
+	case fresh:
+		vec.Relax(l.mem, ln.at, &ln.alone)
+	case record:
+		vec.Relax(l.mem, ln.at, &ln.recorded)
+	default:
+		vec.Relax(l.mem, ln.at, &ln.plain)
+	}
+}
+
+// stage puts the right-hand side of a line in seen.
+func (l *level) stage(ln *line, fresh bool) {
+	if fresh {
+		copy(l.row(ln, l.seen), l.row(ln, l.source))
+	} else {
+		l.assemble(l.row(ln, l.seen), l.zeros, ln)
+	}
+}
+
+// makeBlocks has the level relax all regimes of a position together.
+func (l *level) makeBlocks() {
+	regimes := Shape{Dims: l.across.Dims[:l.regimes]}.size()
+	l.blocks = make([]*banded, len(l.lines)/regimes)
+	for position := range l.blocks {
+		l.blocks[position] = newBanded(regimes, l.length, 1, l.cyclic)
+	}
+}
+
+func (l *level) factorBlock(position int) {
+	d := l.blocks[position]
+	d.reset()
+	for regime := range d.lines {
+		ln := &l.lines[regime*len(l.blocks)+position]
+		addKill(d, regime, l.row(ln, killField))
+		addBand(d, regime, regime, -1, l.row(ln, l.down(l.axes)))
+		addBand(d, regime, regime, 1, l.row(ln, l.up(l.axes)))
+		for k, b := range l.bands {
+			if l.isJump(b) {
+				addBand(d, regime, regime+ln.to[k]/len(l.blocks), 0, l.row(ln, b.field))
+			} else if b.field < l.leaks() {
+				addKill(d, regime, l.row(ln, b.field))
+			}
+		}
+		for _, k := range l.links.of(ln, false) {
+			d.kill[d.turn(regime, k.from.i)] += *k.rate
+		}
+	}
+	d.factor()
+}
+
+func (l *level) relaxBlock(position int, fresh bool) {
+	d := l.blocks[position]
+	for regime := range d.lines {
+		ln := &l.lines[regime*len(l.blocks)+position]
+		l.stage(ln, fresh)
+		loadLine(d, regime, l.row(ln, l.seen))
+	}
+	d.solve(l.transposed)
+	for regime := range d.lines {
+		x := l.row(&l.lines[regime*len(l.blocks)+position], l.x)
+		for i := range l.length {
+			x[i] = float32(d.y[d.turn(regime, i)])
+		}
+	}
+}
