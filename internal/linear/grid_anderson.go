@@ -1,11 +1,6 @@
 package linear
 
 import (
-	"context"
-	"fmt"
-	"math"
-	"os"
-
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -121,29 +116,4 @@ func (a *anderson) fit() {
 			a.weights[j] = 0
 		}
 	}
-}
-
-func (a *anderson) solve(ctx context.Context, norm, tol float64, stats *Stats) error {
-	l := a.fine
-	clear(a.y)
-	if stats.Reached < 1 {
-		a.advance(0)
-		stats.Reached = a.form() / norm
-	}
-	for count := 0; stats.Reached > tol && count < 200; count++ {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		l.cycle(a.effort == mixedSweeps)
-		a.advance(count)
-		stats.Cycles++
-		stats.Reached = a.form() / norm
-		if trace {
-			fmt.Fprintf(os.Stderr, "%.0e ", stats.Reached)
-		}
-	}
-	vec.Axpy(a.x, 1/a.scale, a.y)
-	lo, hi := vec.Range(a.y)
-	stats.Change = math.Max(-lo, hi) / a.scale
-	return nil
 }

@@ -1,7 +1,6 @@
 package linear
 
 import (
-	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -68,11 +67,15 @@ func (l *level) arrange() {
 	}
 }
 
+// sample returns one of count nodes that are spread evenly: by the golden ratio along the lines.
+func (l *level) sample(k, count int) (*line, int) {
+	return &l.lines[k*len(l.lines)/count], int(uint16(k*40503)) * l.length >> 16
+}
+
 // share returns the mean share of some compact fields in the rates that leave a line.
 func (l *level) share(first, count int) (mean float64) {
 	for k := range samples {
-		_, u := math.Modf(float64(k) * math.Phi)
-		ln, i := &l.lines[k*len(l.lines)/samples], int(u*float64(l.length))
+		ln, i := l.sample(k, samples)
 		var part, all float64
 		for field := 1; field < l.compact.leaks(); field++ {
 			rate := float64(l.compactRow(ln, field)[i])

@@ -1,7 +1,6 @@
 package linear
 
 import (
-	"os"
 	"slices"
 )
 
@@ -78,15 +77,10 @@ func (l *level) makePlan() {
 	}
 	restrict := stage{kept, func(ln *line) float32 { l.restrict(ln, l.row(ln, l.seen)); return 0 }}
 	correct := stage{colors[both], func(ln *line) float32 { l.correct(ln, false); return 0 }}
+	there, back := l.sweep(relax(both, false, true), false), l.sweep(relax(both, false, true), true)
 	l.sweeps = schedule{
-		slices.Concat(l.passes(wipe), l.sweep(relax(both, false, true), false), l.passes(residual, restrict)),
-		slices.Concat(l.passes(correct), l.sweep(relax(both, false, false), true)),
-	}
-	if os.Getenv("SYM") != "" {
-		l.sweeps = schedule{
-			slices.Concat(l.passes(wipe), l.sweep(relax(both, false, true), false), l.sweep(relax(both, false, true), true), l.passes(residual, restrict)),
-			slices.Concat(l.passes(correct), l.sweep(relax(both, false, false), false), l.sweep(relax(both, false, false), true)),
-		}
+		slices.Concat(l.passes(wipe), there, back, l.passes(residual, restrict)),
+		slices.Concat(l.passes(correct), there, back),
 	}
 	if !l.checkered() {
 		reds, blacks := relax(red, false, true), relax(black, false, true)

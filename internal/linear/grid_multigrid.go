@@ -1,10 +1,7 @@
 package linear
 
 import (
-	"context"
-	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/par"
@@ -20,24 +17,15 @@ type multigrid struct {
 	fields []int     // by band of the shape
 	exact  []float64 // by line and field, the rates before rounding; nil if the rounded ones will do
 
-	effort effort
-	mixer  *anderson
+	escalation
+	mixer  *anderson   // made when first needed
+	resort *lastResort // likewise
 
 	// The solve under way works on scale·b.
 	x, b            []float64
 	scale           float64
 	loadTask, store func(worker, lo, hi int)
 }
-
-// An effort is a way to solve. Each is slower than the last on easy systems, and copes with harder ones.
-type effort int
-
-const (
-	plainCycles effort = iota
-	mixedCycles
-	mixedSweeps
-	aggregates
-)
 
 func newMultigrid(s Shape, links []float64, pool *par.Pool) *multigrid {
 	m := &multigrid{shape: s}
@@ -202,98 +190,4 @@ func (m *multigrid) load() float64 {
 	m.scale = 1 / top
 	l.forLines(m.loadTask)
 	return l.takeNorm()
-}
-
-var trace = os.Getenv("TRACE") != ""
-
-func (m *multigrid) solve(ctx context.Context, x, b []float64, o Options, changed bool) (stats Stats, err error) {
-	l := m.fine
-	if turned := o.Transpose != l.transposed; turned {
-		for c := l; c != nil; c = c.next {
-			c.orient(o.Transpose)
-		}
-		changed = changed || l.cyclic
-	}
-	if changed {
-		l.setUp(true)
-	}
-	if e := os.Getenv("EFFORT"); e != "" {
-		m.effort = effort(e[0] - '0')
-	}
-	if trace {
-		defer func() {
-			fmt.Fprintf(os.Stderr, " | %v tol %.1e effort %d cycles %d reached %.1e change %.1e\n", m.shape.Dims, o.Tol, m.effort, stats.Cycles, stats.Reached, stats.Change)
-		}()
-	}
-	m.x, m.b = x, b
-	defer func() { m.x, m.b = nil, nil }()
-	norm := m.load()
-	if !(norm > 0) {
-		return Stats{Change: norm, Reached: norm}, nil
-	}
-	stats.Reached = 1
-	if m.effort == plainCycles {
-		if done, err := m.cycle(ctx, norm, o.Tol, &stats); done || err != nil {
-			return stats, err
-		}
-	}
-	if m.mixer == nil {
-		m.mixer = newAnderson(m)
-	}
-	err = m.mixer.solve(ctx, norm, o.Tol, &stats)
-	return stats, err
-}
-
-const (
-	slowCycle    = 0.4  // plain cycles are given up if they leave more of the residual than this, on average
-	float32Floor = 1e-6 // the share of the residual below which float32 cannot go even on an easy system
-)
-
-// cycle runs plain V-cycles, all in float32. If they meet the tolerance it adds the solution to x.
-// Otherwise it leaves what they found in the finest level.
-func (m *multigrid) cycle(ctx context.Context, norm, tol float64, stats *Stats) (done bool, err error) {
-	l := m.fine
-	l.run(l.zebra.down)
-	floor, allowed := float32Floor, 4.0
-	for l.first = true; ; l.first = false {
-		l.next.cycle(false)
-		reached := l.run(l.again) / norm
-		stats.Cycles++
-		if l.first || reached <= tol {
-			floor = max(m.rounding()/norm, float32Floor)
-		}
-		if trace {
-			fmt.Fprintf(os.Stderr, "%.1e(%.0e) ", reached, floor)
-		}
-		stats.Reached = max(reached, floor)
-		if allowed *= slowCycle; stats.Reached <= tol {
-			l.forLines(m.store)
-			stats.Change = l.takeNorm() / m.scale
-			return true, nil
-		}
-		if reached <= floor {
-			return false, nil
-		}
-		if !(reached < allowed) {
-			m.effort = mixedCycles
-			return false, nil
-		}
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-	}
-}
-
-// rounding estimates, from a sample, the residual that comes from holding x in float32. A cycle cannot see that.
-func (m *multigrid) rounding() float64 {
-	l, top := m.fine, float32(0)
-	count := min(samples, len(l.lines))
-	for k := range count {
-		_, u := math.Modf(float64(k) * math.Phi)
-		at := l.lines[k*len(l.lines)/count].at + int(u*float64(l.length))
-		if x, inverse := l.mem[at+l.x*l.stride], l.mem[at+l.inverse*l.stride]; inverse > 0 {
-			top = max(top, x/inverse, -x/inverse)
-		}
-	}
-	return 5e-7 * float64(top)
 }

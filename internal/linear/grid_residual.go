@@ -1,6 +1,10 @@
 package linear
 
-import "github.com/lehr-solver/lehr/internal/vec"
+import (
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
 
 // A residual forms scale·b - A y in float64, from differences, as the source of the finest level.
 type residual struct {
@@ -97,4 +101,24 @@ func (r *residual) addFlux(sum []float64, ln *line, field, first int, to, from [
 	} else {
 		vec.Flux(sum, r.fine.row(ln, field)[first:], to, from)
 	}
+}
+
+// size returns the norm of y.
+func (r *residual) size() float64 {
+	lo, hi := vec.Range(r.y)
+	return max(-lo, hi)
+}
+
+// floor returns the residual that the rounding of y may cause.
+func (r *residual) floor() (top float64) {
+	l := r.fine
+	for k := range l.lines {
+		inverse := l.row(&l.lines[k], l.inverse)
+		for i, y := range r.part(r.y, &l.lines[k]) {
+			if y, inverse := math.Abs(y), float64(inverse[i]); y > top*inverse && inverse > 0 {
+				top = y / inverse
+			}
+		}
+	}
+	return 2e-15 * top
 }
