@@ -25,6 +25,7 @@ type variant struct {
 	gathered bool            // the nodes are scattered, and their arms may be cut or mirrored
 	held     [MaxStates]int8 // by state: the outward direction, where the nodes lie on a face that holds the state in
 	soft     bool
+	fading   bool // the chain is killed at the rate of setStep, and pays nothing then
 	prior    *expr.Node
 }
 
@@ -207,6 +208,9 @@ func (b *builder) build() error {
 	return nil
 }
 
+// neverEnds is a rate of ending too small to matter. It tells a running node that stands still from one that has ended.
+const neverEnds = 1e-30
+
 // row returns the outputs of finish, from the policy's means. It adds the entropy, the time step and stopping.
 func (b *builder) row(value, residual, discount, valid *expr.Node, rates []*expr.Node) []*expr.Node {
 	g := b.Graph
@@ -219,7 +223,10 @@ func (b *builder) row(value, residual, discount, valid *expr.Node, rates []*expr
 		later := b.input(b.symbol("later", 0), source{kind: fromLater}, false)
 		residual = residual.Add(b.setting(setStep).Mul(later.Sub(value)))
 	}
-	kill = kill.Add(b.setting(setStep))
+	if b.fading {
+		residual = residual.Sub(b.setting(setStep).Mul(value))
+	}
+	kill = kill.Add(b.setting(setStep).Plus(neverEnds))
 	advantage := zero
 	if b.Stop != nil {
 		// Stopping is one more action, which ends the process at some positive rate and pays Stop. Any rate has the

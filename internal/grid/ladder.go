@@ -260,7 +260,7 @@ func (r *refinement) conclude(d ladder, sheets []*sheet, est estimate, why strin
 		result.extrapolate(s, sheets[len(sheets)-1-d.stride], est.weight)
 	}
 	total := r.total(s, est)
-	if !r.allFixed() {
+	if !r.allFixed() || len(r.States) == 0 {
 		result.Errors = append([]float64{0}, total...)
 	}
 	if share := s.worst(total); why != "" && finite(share) && share > r.Tol {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
@@ -30,7 +31,64 @@ func (c *Chain) Optimum(ctx context.Context, guess []float64, goal chain.Goal) (
 	}
 	var solver chain.Solver
 	out, err := solver.Solve(ctx, c, guess, goal)
+	if err == nil && !goal.Rough && !out.Proven && c.extremes.discount == 0 {
+		out, err = c.fade(ctx, &solver, guess, goal)
+	}
 	return Field{Slices: [][]float64{guess}, Group: 1}, out, err
+}
+
+// fade finds the optimum as the limit of a vanishing discount. Where the process can circle forever at no cost the
+// Bellman equation has many solutions, and this picks the one in which such circling is worth 0.
+func (c *Chain) fade(ctx context.Context, solver *chain.Solver, v []float64, goal chain.Goal) (chain.Outcome, error) {
+	defer func() { c.settings[setStep] = 0 }()
+	rate := 0.0 // at which the process crosses the box, roughly
+	for i, a := range c.axes {
+		state, length := c.model.States[i], a.nodes[len(a.nodes)-1]-a.nodes[0]
+		typical := c.model.medians(c.options.gauge().spread, state.Drift.Abs(), c.model.Covariance(i, i))
+		rate += typical[0]/length + typical[1]/(length*length)
+	}
+	if rate == 0 {
+		rate = 1
+	}
+	before := vec.Make[float64](len(v))
+	out := chain.Outcome{Gap: math.Inf(1), Stalled: true}
+	for stage := 0; stage < 14 && out.Stalled; stage++ {
+		c.settings[setStep] = rate * math.Pow(0.1, float64(stage))
+		copy(before, v)
+		solved, err := solver.Solve(ctx, c, v, chain.Goal{Tau: goal.Tau, Share: 0.02})
+		if err != nil {
+			return out, err
+		}
+		if solved.Stalled { // so small a discount is lost in rounding
+			copy(v, before)
+			break
+		}
+		vec.Axpy(before, -1, v)
+		if out.Steps += solved.Steps; stage > 0 {
+			out.Gap = largest(before) / 4
+			out.Stalled = out.Gap > max(goal.Gap, goal.Share*largest(v))
+		}
+	}
+	return out, nil
+}
+
+func largest(x []float64) float64 {
+	lo, hi := vec.Range(x)
+	return max(-lo, hi)
+}
+
+// Doubt estimates how far v is from the optimum where accuracy matters. That can be far less than any gap, which must
+// also hold at a distant cut where the value is too large for its rounding to be small.
+func (c *Chain) Doubt(ctx context.Context, v []float64, tau float64) (float64, error) {
+	residual, doubt := vec.Make[float64](len(v)), vec.Make[float64](len(v))
+	if _, _, err := c.Improve(chain.Policy{Field: v, Temperature: tau}, chain.Averages{Tau: tau, Residual: residual}); err != nil {
+		return 0, err
+	}
+	for i, r := range residual {
+		residual[i] = math.Abs(r)
+	}
+	_, err := c.Evaluate(ctx, doubt, residual, chain.Accuracy{Tol: 1e-4})
+	return 2 * c.Size(doubt, Vanishes), err
 }
 
 // guess returns the optimum of a coarser grid, from which Newton's method needs few steps; on a small grid, 0.

@@ -57,7 +57,7 @@ func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64)
 	if s.Log {
 		drift, variance = drift.Div(s.Var), variance.Div(s.Var.Mul(s.Var))
 	}
-	typical := r.medians(drift.Abs(), variance, r.Discount)
+	typical := r.medians(r.gauge().spread, drift.Abs(), variance, r.Discount)
 	duration := r.Horizon
 	if rate := typical[2]; rate > 0 && (duration == 0 || rate*duration > 5) {
 		duration = 1 / rate
@@ -80,17 +80,17 @@ func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64)
 	return focus, spread, max(reach, spread, (focus[1]-focus[0])/2)
 }
 
-// medians returns the typical size of expressions of the states and actions, or 0 where they have none.
-func (r *refinement) medians(of ...*expr.Node) []float64 {
+// medians returns the typical size of expressions of the states and actions over some points, or 0 where they have none.
+func (m *Model) medians(columns [][]float64, of ...*expr.Node) []float64 {
 	medians := make([]float64, len(of))
-	columns, vars := r.gauge().spread, r.Vars()
+	vars := m.Vars()
 	if len(columns[0]) == 0 {
 		return medians
 	}
 	draw := newSpreader(len(columns[0]))
 	draw.prime = 50 // apart from the coordinates of the states
-	columns = slices.Concat(columns, draw.actions(r.Actions, vars, columns))
-	for k, values := range evaluate(append(vars, r.ActionVars()...), columns, of...) {
+	columns = slices.Concat(columns, draw.actions(m.Actions, vars, columns))
+	for k, values := range evaluate(append(vars, m.ActionVars()...), columns, of...) {
 		if values = slices.DeleteFunc(values, func(x float64) bool { return !finite(x) }); len(values) > 0 {
 			slices.Sort(values)
 			medians[k] = values[len(values)/2]
