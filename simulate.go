@@ -14,6 +14,9 @@ type SimulateOptions struct {
 	Options
 	Paths  int // from each probe; the default is 10,000
 	Sample int // how many paths from each probe to record; at most 10,000
+
+	// Bias is the bias to keep under, as a share of each value. The default is 1e-3.
+	Bias float64
 }
 
 const (
@@ -27,7 +30,7 @@ type Simulation struct {
 	Seconds float64    `json:"seconds"`
 	Probes  []Estimate `json:"probes"`
 
-	// Short is empty if every probe has its paths and a bias under 1e-3 of its value, and otherwise says why not.
+	// Short is empty if every probe has its paths and a bias as small as was asked, and otherwise says why not.
 	Short string `json:"short,omitempty"`
 
 	// Samples are the recorded paths as a table with a row for each moment: "probe" and "path", which count from 1, "t",
@@ -85,6 +88,8 @@ func (s *Solution) complete(o *SimulateOptions) error {
 		return fault.New("--paths must be at least 2, but is %d", o.Paths)
 	case o.Sample < 0 || o.Sample > mostSamples:
 		return fault.New("--sample must be from 0 to %d, but is %d", mostSamples, o.Sample)
+	case !(o.Bias >= 0 && o.Bias < 1):
+		return fault.New("--bias is a share of the value, below 1, but is %v", o.Bias)
 	case len(o.At) == 0:
 		return fault.New("the result has no probes, so say with --at where the paths start")
 	}
@@ -103,7 +108,7 @@ func (s *Solution) simulateDiffusion(r *run, o SimulateOptions) (*Simulation, er
 		}
 	}
 	estimates, err := paths.Simulate(r.ctx, s.policy, starts,
-		paths.Options{Paths: o.Paths, Samples: o.Sample, Seed: r.Seed, Pool: r.pool, Progress: r.Progress})
+		paths.Options{Paths: o.Paths, Samples: o.Sample, Bias: o.Bias, Seed: r.Seed, Pool: r.pool, Progress: r.Progress})
 	if err != nil {
 		return nil, err
 	}

@@ -164,11 +164,14 @@ func (j *job) tooLong(life float64) bool {
 
 // scout sets the first step, and an age limit beyond which next to nothing is paid.
 func (j *job) scout(ctx context.Context) error {
-	const stepsPerUnit, stepsPerLife, mostShortening, negligible = 32, 128, 256, BiasShare / 20
+	const stepsPerUnit, stepsPerLife, mostShortening, patience = 32, 64, 256, 8
 	if j.step = j.unit / stepsPerUnit; j.scheme.problem.Horizon == 0 {
-		j.limit = 8 * j.unit
+		j.limit = j.unit / 2
 	}
-	for before := math.NaN(); ; j.limit *= 2 {
+	// A surface that is wrongly 0 must not be believed. So the total has to stand still too, and a tail that was never seen
+	// to be large counts as small only after a long wait.
+	before, seen := math.NaN(), false
+	for ; ; j.limit *= 2 {
 		j.Progress(fmt.Sprintf("%s: scouting", j.scheme.problem.Describe(j.start)))
 		b, err := j.walk(ctx, 1, expr.Block, nil)
 		if err != nil {
@@ -176,14 +179,15 @@ func (j *job) scout(ctx context.Context) error {
 		}
 		j.life, j.dropped = b.age.mean, b.ends[Dropped] > 0
 		if b.ends[Cut] == 0 {
-			j.limit *= 8
+			j.limit *= patience
 			break
 		}
-		// The total must stand still too, or a surface that is wrongly 0 would be believed.
-		if max(b.tail.mean, math.Abs(b.total.mean-before)) <= negligible*j.scale(b) || j.tooLong(max(2*j.life, j.limit/16)) {
+		negligible := j.allowed(b) / 20
+		settled := max(b.tail.mean, math.Abs(b.total.mean-before)) <= negligible && (seen || j.limit > patience*j.unit)
+		if settled || j.tooLong(max(2*j.life, j.limit/16)) {
 			break
 		}
-		before = b.total.mean
+		before, seen = b.total.mean, seen || b.tail.mean > negligible
 	}
 	j.step = max(j.step/mostShortening, min(j.step, j.life/stepsPerLife))
 	return nil
@@ -191,42 +195,52 @@ func (j *job) scout(ctx context.Context) error {
 
 // tune shortens the step until the bias is small enough, or the effort too great.
 func (j *job) tune(ctx context.Context) error {
-	const safety, aim, mostShortening, expectedOrder = 0.85, 0.7, 8, 0.6
-	for expected := math.Inf(1); ; {
-		b, err := j.trial(ctx, safety)
+	const aim, leastShortening, mostShortening = 0.6, 1.5, 8
+	// Bias and noise that do not fall at least as these powers of the step are the table's doing.
+	const biasOrder, noiseOrder = 0.6, 0.15
+	for dueBias, dueNoise := math.Inf(1), math.Inf(1); ; {
+		b, err := j.trial(ctx)
 		if err != nil {
 			return err
 		}
-		bias, _ := b.stepBias()
-		allowed := safety * j.allowed(b)
-		j.stepBias = bias
+		bias, least := b.stepBias()
+		allowed, noise := j.allowed(b), b.rises[0].deviation()
+		j.stepBias, j.life = bias, b.age.mean
 		j.best = Estimate{Value: b.total.mean, StdErr: b.total.stderr(), Bias: bias + b.unfinished(), Step: j.step, Paths: int(b.total.n)}
 		// What is left unfinished may be the fault of a long step, but not once the step's own bias is well below it.
-		if j.best.Bias <= allowed || bias <= max(allowed, b.unfinished())/4 || j.tooLong(2*b.age.mean) {
+		if j.best.Bias <= allowed || bias <= max(allowed, b.unfinished())/4 || j.tooLong(2*j.life) {
 			j.judge(b)
 			return nil
 		}
-		if bias > expected && j.cells > 0 { // the step is not what holds the bias up
-			if j.cells *= 4; j.cells > mostCells {
-				j.cells = 0
-			}
-		}
-		factor := max(1.5, min(bias/(aim*allowed), mostShortening))
-		j.step, j.life, expected = j.step/factor, b.age.mean, bias/math.Pow(factor, expectedOrder)
+		j.refineTable(least > dueBias, noise > dueNoise)
+		factor := max(leastShortening, min(bias/(aim*allowed), mostShortening))
+		j.step, dueBias, dueNoise = j.step/factor, bias/math.Pow(factor, biasOrder), noise/math.Pow(factor, noiseOrder)
 	}
 }
 
-// allowed returns the bias to aim under. A path that is all there is can afford much less.
+// refineTable takes a larger table if bias needs it, or if noise does and it costs little beside the steps so far.
+func (j *job) refineTable(biased, noisy bool) {
+	const growth, stepsPerCell = 4, 100
+	switch larger := growth * j.cells; {
+	case biased && larger > mostCells:
+		j.cells = 0
+	case biased, noisy && larger <= mostCells && stepsPerCell*float64(larger) < j.steps:
+		j.cells = larger
+	}
+}
+
+// allowed returns the bias to aim under. It leaves room for the final paths to find a smaller value than the trial did.
+// A path that is all there is can afford much less.
 func (j *job) allowed(b *batch) float64 {
 	if j.scheme.random() {
-		return BiasShare * j.scale(b)
+		return 0.9 * j.Bias * j.scale(b)
 	}
-	return BiasShare / 10 * j.scale(b)
+	return 0.1 * j.Bias * j.scale(b)
 }
 
 // trial compares three steps on the same noise, with more paths for as long as they might change the verdict.
-func (j *job) trial(ctx context.Context, safety float64) (*batch, error) {
-	const first, leastCap, resolved = 4 * expr.Block, 64 * expr.Block, 6
+func (j *job) trial(ctx context.Context) (*batch, error) {
+	const first, leastCap, resolved = 4 * expr.Block, 128 * expr.Block, 5
 	all := &batch{}
 	for n := first; ; n = int(all.total.n) {
 		j.Progress(fmt.Sprintf("%s: trying a time step of %.2g", j.scheme.problem.Describe(j.start), j.step))
@@ -237,10 +251,10 @@ func (j *job) trial(ctx context.Context, safety float64) (*batch, error) {
 		j.used += n
 		all.merge(b)
 		bias, least := all.stepBias()
-		allowed, noise := safety*j.allowed(all), all.rises[0].stderr()
+		allowed, noise := j.allowed(all), all.rises[0].stderr()
 		most := float64(max(leastCap, j.Paths/4))
-		hopeless := least > allowed || noise*math.Sqrt(all.total.n/most) > allowed
-		if hopeless || noise <= allowed/resolved || bias <= allowed/2 || all.total.n >= most {
+		hopeless := least > allowed || 2*noise*math.Sqrt(all.total.n/most) > allowed
+		if hopeless || noise <= allowed/resolved || bias+noise <= allowed || all.total.n >= most {
 			return all, nil
 		}
 	}
@@ -254,7 +268,7 @@ func (j *job) count(ctx context.Context) error {
 	if n := int(b.total.n); n == j.Paths || n > j.best.Paths {
 		j.best.Value, j.best.StdErr, j.best.Paths = b.total.mean, b.total.stderr(), n
 		j.best.Bias = max(j.best.Bias, j.stepBias+b.unfinished())
-		if j.best.Short == "" && b.unfinished() > BiasShare*j.scale(b) {
+		if j.best.Short == "" && b.unfinished() > j.Bias*j.scale(b) {
 			j.judge(b)
 		}
 	}
@@ -264,7 +278,7 @@ func (j *job) count(ctx context.Context) error {
 // judge says why the bias is too large, if it is.
 func (j *job) judge(b *batch) {
 	switch {
-	case j.best.Bias <= BiasShare*j.scale(b):
+	case j.best.Bias <= j.Bias*j.scale(b):
 	case j.stepBias > b.unfinished():
 		j.best.Short = fmt.Sprintf("the bias is still %.2g with %.0f steps a path", j.best.Bias, b.age.mean/j.step)
 	case b.tail.mean > b.strayed.mean:

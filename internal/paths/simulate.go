@@ -5,6 +5,7 @@
 package paths
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,13 +18,14 @@ import (
 	"github.com/lehr-solver/lehr/internal/policy"
 )
 
-// BiasShare is the bias that Simulate keeps under, as a share of the value.
-const BiasShare = 1e-3
+// DefaultBias is the bias that Simulate keeps under, as a share of the value.
+const DefaultBias = 1e-3
 
 // Options say how much to simulate.
 type Options struct {
-	Paths    int // from each start; at least 2
-	Samples  int // how many paths from each start to record
+	Paths    int     // from each start; at least 2
+	Samples  int     // how many paths from each start to record
+	Bias     float64 // to keep under, as a share of the value; 0 means DefaultBias
 	Seed     uint64
 	Pool     *par.Pool
 	Progress func(string) // may be nil
@@ -56,6 +58,7 @@ func Simulate(ctx context.Context, p *policy.Policy, starts [][]float64, o Optio
 	if err != nil {
 		return nil, err
 	}
+	o.Bias = cmp.Or(o.Bias, DefaultBias)
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
