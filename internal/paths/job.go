@@ -104,7 +104,8 @@ func (j *job) firstCells() int {
 	for _, r := range p.Regimes {
 		cells *= len(r.Values)
 	}
-	return min(cells, mostCells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))
+	cells = min(cells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))
+	return int(min(mostCells, math.Ceil(float64(cells)*math.Pow(DefaultBias/j.Bias, float64(axes)/2))))
 }
 
 // walks returns the walk at the present step, and after it n-1 more, each with twice the step and the error of its table.
