@@ -4,13 +4,15 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // sparseLadder lists the shares of a row's rate below which elimination makes no new entry, from exact to ILU(0).
-var sparseLadder = [...]float64{0, 1e-8, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, math.Inf(1)}
+var sparseLadder = [...]float64{0, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, math.Inf(1)}
 
 const (
-	sparseCoarse   = 6  // the first rung that says elimination is dear
+	sparseCoarse   = 5  // the first rung that says elimination is dear
 	sparsePatience = 40 // Krylov iterations before the factors are refined
 	sparseRefines  = 3  // each triples the budget
 )
@@ -42,12 +44,20 @@ type sparseRows struct {
 	value  []float64
 }
 
+func newSparseRows(rows, entries int) sparseRows {
+	return sparseRows{make([]int32, 0, rows+1), vec.Make[int32](entries)[:0], vec.Make[float64](entries)[:0]}
+}
+
 func (r *sparseRows) reset() {
 	r.start, r.column, r.value = append(r.start[:0], 0), r.column[:0], r.value[:0]
 }
+
+// add appends in the form that the compiler turns into a store and an increment.
 func (r *sparseRows) add(j int32, x float64) {
-	r.column, r.value = append(r.column, j), append(r.value, x)
+	r.column = append(r.column, j)
+	r.value = append(r.value, x)
 }
+
 func (r *sparseRows) endRow() { r.start = append(r.start, int32(len(r.column))) }
 
 func (r *sparseRows) row(i int32) ([]int32, []float64) {
@@ -91,9 +101,12 @@ func (a *Sparse) factor(ctx context.Context) error {
 	a.order()
 	f := &a.factors
 	if n := len(a.rows); len(f.inverse) != n {
-		f.inverse, f.leak, f.rates = make([]float64, n), make([]float64, n), make([]float64, n)
-		f.lower.reserve(n)
-		f.upper.reserve(n)
+		f.inverse, f.leak, f.rates = vec.Make[float64](n), vec.Make[float64](n), vec.Make[float64](n)
+		entries := 0
+		for _, row := range a.rows {
+			entries += int(row.Hi - row.Lo)
+		}
+		f.lower, f.upper = newSparseRows(n, 2*entries), newSparseRows(n, 2*entries)
 	}
 	if f.roomy && f.rung > 0 {
 		f.rung--
@@ -106,10 +119,6 @@ func (a *Sparse) factor(ctx context.Context) error {
 	}
 	a.factored = true
 	return nil
-}
-
-func (r *sparseRows) reserve(n int) {
-	r.start, r.column, r.value = make([]int32, 0, n+1), make([]int32, 0, 3*n), make([]float64, 0, 3*n)
 }
 
 // refine raises the budget, and reports whether it could.
@@ -168,7 +177,9 @@ func (a *Sparse) eliminateRow(i, first int32) (work int) {
 			rates[j], beyond = rate, append(beyond, j)
 		}
 	}
-	if len(behind) > 1 {
+	if len(behind) == 2 {
+		behind[0], behind[1] = max(behind[0], behind[1]), min(behind[0], behind[1])
+	} else if len(behind) > 2 {
 		slices.Sort(behind)
 		slices.Reverse(behind)
 	}

@@ -30,7 +30,6 @@ type Chain struct {
 
 	shared *sharedRows // nil unless many pairs have the same transitions
 	screen *screen     // made on first use
-	graph  *graph      // made on first use
 
 	// The current policy is choice if it is pure, and weight otherwise.
 	pure       bool
@@ -39,14 +38,9 @@ type Chain struct {
 	picked     *linear.Sparse
 	mixed      *linear.Sparse // made on first use
 	mixedIsOld bool
-	mixers     []mixer
-	kill       []float64 // by state: that of picked before damping; nil unless the factor is 1
-	damping    []float64 // by state; nil unless the factor is 1
-	damped     bool
+	mixers     []mixer // by worker
 
-	spent   float64 // on slow steps
-	marched bool
-	before  []float64 // the field that the march replaced
+	marcher
 }
 
 // A worker holds one goroutine's scratch space.
@@ -54,6 +48,7 @@ type worker struct {
 	rows    []vec.Row
 	pairs   []int32
 	q, logs []float64
+	_       [64]byte // keeps workers off each other's cache lines
 }
 
 // New returns the chain of an MDP that has been normalized and has a factor. It never writes to m.
@@ -73,9 +68,6 @@ func New(m *data.MDP, pool *par.Pool) *Chain {
 		room[s+1], c.choice[s] = room[s]+longest, -1
 	}
 	c.picked, c.shared = linear.NewSparse(room, pool), findSharedRows(m)
-	if m.Factor == 1 {
-		c.kill, c.damping = make([]float64, n), make([]float64, n)
-	}
 	return c
 }
 
@@ -105,8 +97,8 @@ func (c *Chain) Describe(state int) string { return describe(c.MDP, state) }
 
 func describe(m *data.MDP, state int) string { return fmt.Sprintf("state %q", m.StateLabel(state)) }
 
-// Improve implements chain.Chain. A tie keeps the action that the state had. With a discount, every policy has a finite value,
-// and Damping is not needed.
+// Improve implements chain.Chain. A tie keeps the action that the state had. It ignores Damping: with a discount every policy
+// has a finite value, and without one Optimize keeps to the policies that end.
 func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err error) {
 	improve := c.prepare(p)
 	c.pool.For(c.Size(), c.block, func(w, from, to int) {
@@ -118,10 +110,7 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 	for _, r := range c.ranges {
 		lo, hi = min(lo, r[0]), max(hi, r[1])
 	}
-	for s := range c.damping {
-		c.damping[s] = out.Damping * math.Abs(out.Residual[s])
-	}
-	c.mixedIsOld, c.damped = true, false
+	c.mixedIsOld = true
 	c.picked.Changed()
 	return lo, hi, nil
 }
@@ -129,16 +118,13 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 // prepare does the work that all blocks share, and returns the way to improve one.
 func (c *Chain) prepare(p chain.Policy) func(w *worker, p chain.Policy, out chain.Averages, from, to int) {
 	c.shared.average(p.Field)
-	if c.kill != nil && c.pure {
-		copy(c.picked.Kill, c.kill)
-	}
 	if c.pure = p.Temperature == 0; !c.pure {
 		if c.weight == nil {
 			c.weight = vec.Make[float64](len(c.Action))
 		}
 		return c.improveSoft
 	}
-	if c.shared != nil || p.Logits != nil {
+	if c.shared != nil || p.Logits != nil || c.Factor == 1 {
 		c.screen = nil
 		return c.improveGreedy
 	}
@@ -151,12 +137,7 @@ func (c *Chain) prepare(p chain.Policy) func(w *worker, p chain.Policy, out chai
 
 // Evaluate implements chain.Chain. On states that the policy never lets end or fade, it changes nothing.
 func (c *Chain) Evaluate(ctx context.Context, x, b []float64, how chain.Accuracy) (float64, error) {
-	a := c.matrix()
-	if c.damping != nil && !c.damped {
-		vec.Axpy(a.Kill, 1, c.damping)
-		c.damped = true
-	}
-	stats, err := a.Solve(ctx, x, b, linear.Options{Tol: how.Tol, Transpose: how.Transpose})
+	stats, err := c.matrix().Solve(ctx, x, b, linear.Options{Tol: how.Tol, Transpose: how.Transpose})
 	return stats.Change, err
 }
 
@@ -176,33 +157,28 @@ func (c *Chain) pick(s int, pair int32) {
 	if c.choice[s] != pair {
 		next, probability := c.Row(int(pair))
 		c.picked.SetRow(s, next, probability, c.Factor, 1-c.Factor)
-		if c.choice[s] = pair; c.kill != nil {
-			c.kill[s] = c.picked.Kill[s]
-		}
+		c.choice[s] = pair
 	}
 }
 
 // actionValues sets dst to Q[v] for the pairs of the states from from up to to. Shared rows must hold the averages of v.
 func (c *Chain) actionValues(w *worker, dst, v []float64, from, to int) {
-	base, factor := c.First[from], c.Factor
-	if c.shared == nil {
-		w.rows = w.rows[:0]
+	base, factor, sign := c.First[from], c.Factor, c.sign
+	if c.shared != nil {
 		for s := from; s < to; s++ {
-			for k := c.First[s]; k < c.First[s+1]; k++ {
-				w.rows = append(w.rows, c.row(k, s))
-			}
+			c.shared.actionValues(dst[c.First[s]-base:c.First[s+1]-base], c.First[s], v[s])
 		}
-		vec.Drifts(dst, w.rows, c.Next, c.Probability, v[:c.Size()], true)
+		return
 	}
+	rows := sized(&w.rows, int32(len(dst)))
 	for s := from; s < to; s++ {
-		lo, hi := c.First[s], c.First[s+1]
-		q, fade, sign := dst[lo-base:hi-base], (1-factor)*v[s], c.sign
-		if c.shared != nil {
-			c.shared.drifts(q, lo, v[s])
+		for k := c.First[s]; k < c.First[s+1]; k++ {
+			rows[k-base] = c.row(k, s)
 		}
-		for i, reward := range c.Reward[lo:hi] {
-			q[i] = sign*reward - fade + factor*q[i]
-		}
+	}
+	vec.Drifts(dst, rows, c.Next, c.Probability, v[:c.Size()], true)
+	for i, reward := range c.Reward[base:c.First[to]] {
+		dst[i] = sign*reward - (1-factor)*v[rows[i].Center] + factor*dst[i]
 	}
 }
 

@@ -1,9 +1,13 @@
 package mdp
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
+
+// A marcher decides when a chain marches.
+type marcher struct {
+	spent   float64 // on slow steps
+	marched bool
+	before  []float64 // the field that the march replaced, until the next step
+}
 
 // Sweep implements chain.Sweeper. Where the chain mixes slowly, news of a good place may travel one state a step, so once
 // the steps have cost about as much as a march does, it marches. It does so once, and a bad guess costs one step.
@@ -11,18 +15,15 @@ func (c *Chain) Sweep(v []float64, _ float64) {
 	for s, before := range c.before {
 		v[s] = min(v[s], before) // both are costs of policies, and the better at each state can be had
 	}
-	if c.before = nil; c.marched || !c.matrix().Slow() {
+	if c.before = nil; c.marched || c.Factor == 1 || !c.matrix().Slow() {
 		return
 	}
 	// Costs in transitions read: a step passes over all of them, and spends about twenty on each of the policy's.
 	all := float64(len(c.Next))
 	row := all / float64(len(c.Action))
 	if c.spent += all + 20*row*float64(c.Size()); 2*c.spent >= all*(row+10) {
-		if c.Factor < 1 {
-			c.before = slices.Clone(v)
-		}
+		c.before, c.marched = slices.Clone(v), true
 		c.march(v)
-		c.marched = true
 	}
 }
 
@@ -30,14 +31,10 @@ func (c *Chain) Sweep(v []float64, _ float64) {
 // A move to a state that is not settled yet is taken to change nothing. The guess is exact if no action is random
 // and values rise away from the goal.
 func (c *Chain) march(v []float64) {
-	g, done := c.backward(), make([]bool, len(v))
-	var seeds, front queue
-	for s := range v {
-		if c.Factor == 1 && c.First[s] < c.First[s+1] {
-			v[s] = math.MaxFloat64 // the field is damped, and is not yet the cost of any policy
-		} else {
-			seeds.push(entry{v[s], int32(s)})
-		}
+	g, done := newGraph(c.MDP), make([]bool, len(v))
+	seeds, front := make(queue, 0, len(v)), queue{} // apart, since the front is small and busy
+	for s, value := range v {
+		seeds.push(entry{value, int32(s)})
 	}
 	for left := len(v); left > 0 && len(seeds)+len(front) > 0; {
 		from := &front

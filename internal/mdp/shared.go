@@ -79,7 +79,7 @@ func identical[T int32 | float64](a, b []T) bool {
 	return bytes.Equal(unsafe.Slice((*byte)(unsafe.Pointer(&a[0])), size*len(a)), unsafe.Slice((*byte)(unsafe.Pointer(&b[0])), size*len(b)))
 }
 
-// average prepares drifts for a field. It does nothing on a nil receiver.
+// average prepares actionValues for a field. It does nothing on a nil receiver.
 func (r *sharedRows) average(v []float64) {
 	if r == nil {
 		return
@@ -90,10 +90,11 @@ func (r *sharedRows) average(v []float64) {
 	}
 }
 
-// drifts sets dst to Pv - here for the pairs from first on.
-func (r *sharedRows) drifts(dst []float64, first int32, here float64) {
-	drift, level := r.drift, r.level[:len(r.drift)]
+// actionValues sets dst to Q for the pairs from first on, of a state where the field is here.
+func (r *sharedRows) actionValues(dst []float64, first int32, here float64) {
+	drift, level, reward := r.drift, r.level[:len(r.drift)], r.m.Reward[first:][:len(dst)]
+	sign, factor, fade := Sign(r.m), r.m.Factor, (1-r.m.Factor)*here
 	for i, row := range r.of[first:][:len(dst)] {
-		dst[i] = drift[row] + (level[row] - here)
+		dst[i] = sign*reward[i] - fade + factor*(drift[row]+(level[row]-here))
 	}
 }

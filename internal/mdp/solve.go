@@ -76,15 +76,14 @@ func (c *Chain) likeliest(weight []float64) []int32 {
 // optimize turns v into the optimum. The choice is nil if there is no answer, and means nothing if Tau is positive.
 func (c *Chain) optimize(ctx context.Context, v []float64, goal chain.Goal) (choice []int32, out chain.Outcome, err error) {
 	if c.Factor < 1 {
-		return c.newton(ctx, v, goal)
+		return c.newton(ctx, c, v, goal)
 	}
 	f, err := findLoops(ctx, c.MDP, goal.Tau, c.pool)
 	if err != nil {
 		return nil, out, err
 	}
 	if len(f.loops) == 0 {
-		c.graph = f.graph
-		return c.newton(ctx, v, goal)
+		return c.shortestPaths(ctx, v, goal)
 	}
 	m, home, err := f.collapse()
 	if err != nil {
@@ -92,7 +91,7 @@ func (c *Chain) optimize(ctx context.Context, v []float64, goal chain.Goal) (cho
 	}
 	collapsed := New(m, c.pool)
 	w := collapsed.Start()
-	if choice, out, err = collapsed.newton(ctx, w, goal); choice == nil {
+	if choice, out, err = collapsed.shortestPaths(ctx, w, goal); choice == nil {
 		return nil, out, err
 	}
 	for s := range v {
@@ -104,50 +103,45 @@ func (c *Chain) optimize(ctx context.Context, v []float64, goal chain.Goal) (cho
 	return choice, out, err
 }
 
-// newton solves a chain in which going on forever is discounted, or else costs infinitely much.
-func (c *Chain) newton(ctx context.Context, v []float64, goal chain.Goal) ([]int32, chain.Outcome, error) {
-	goal.Gap = max(goal.Gap, 1e-200) // a proof needs room, even where the optimum is 0
-	out, err := new(chain.Solver).Solve(ctx, c, v, goal)
-	if err == nil && out.Stalled && out.Proven && c.Factor == 1 && !goal.Rough {
-		// A proof must allow for the slowest of the policies that tie, which may take 1e15 steps. An estimate need not.
-		goal.Rough = true
-		if rough, err := new(chain.Solver).Solve(ctx, c, v, goal); err == nil && !rough.Stalled {
-			out.Gap, out.Proven, out.Stalled = rough.Gap, rough.Proven, false
-		}
-	}
+// newton runs the solver on c, or on a chain that wraps it.
+func (c *Chain) newton(ctx context.Context, on chain.Chain, v []float64, goal chain.Goal) ([]int32, chain.Outcome, error) {
+	// A proof needs room even where the optimum is 0, and a tenth of the goal is kept for rounding.
+	goal.Gap, goal.Share = max(0.9*goal.Gap, 1e-200), 0.9*goal.Share
+	out, err := new(chain.Solver).Solve(ctx, on, v, goal)
 	if err != nil && ctx.Err() == nil {
 		return nil, out, err
 	}
-	least, most := vec.Range(v)
-	out.Gap += 0x1p-51 * max(-least, most) // a residual that rounds to 0 does not make the values exact
-	choice := slices.Clone(c.choice)
-	if c.Factor == 1 && goal.Tau == 0 {
-		c.makeProper(choice, v)
+	if err == nil && !goal.Rough {
+		var more float64
+		more, err = c.rounding(ctx, v, goal)
+		out.Gap += more
 	}
-	return choice, out, err
+	return slices.Clone(c.choice), out, err
 }
 
-// makeProper changes a policy where it would never end, which happens if a loop costs less than the error in v.
-// It takes the actions that lose least.
-func (c *Chain) makeProper(choice []int32, v []float64) {
-	g, reached := c.backward(), terminal(c.MDP)
-	if g.attract(reached, func(k int32) bool { return choice[g.owner[k]] == k }, nil) < 0 {
-		return
-	}
-	q := make([]float64, len(c.Action))
-	c.shared.average(v)
-	c.actionValues(&c.workers[0], q, v, 0, c.Size())
+// rounding returns how much the rounding in a residual can hide. That is a few units in the last place of the differences
+// that make it up, at each step of the process.
+func (c *Chain) rounding(ctx context.Context, v []float64, goal chain.Goal) (float64, error) {
+	const unit = 0x1p-51
 	least, most := vec.Range(v)
-	for loss := max(-least, most, 1e-200) * 1e-16; !math.IsInf(loss, 1); loss *= 10 {
-		if g.attract(reached, func(k int32) bool { return q[k] <= loss }, choice) < 0 {
-			return
+	size := max(-least, most)
+	if crude := unit * (size + (most-least)/(1-c.Factor)); crude <= max(goal.Gap, goal.Share*size)/9 {
+		return crude, nil
+	}
+	each, total := c.Start(), c.Start()
+	for s, chosen := range c.choice {
+		for k := c.First[s]; k < c.First[s+1]; k++ {
+			if c.pure && k != chosen {
+				continue
+			}
+			next, probability := c.Row(int(k))
+			spread := 0.0
+			for e, j := range next {
+				spread += probability[e] * math.Abs(v[j]-v[s])
+			}
+			each[s] = max(each[s], unit*spread)
 		}
 	}
-}
-
-func (c *Chain) backward() *graph {
-	if c.graph == nil {
-		c.graph = newGraph(c.MDP)
-	}
-	return c.graph
+	worst, err := c.Evaluate(ctx, total, each, chain.Accuracy{Tol: 0.1})
+	return unit*size + worst, err
 }
