@@ -12,6 +12,7 @@ type ruler struct {
 	log           bool
 	center, width float64    // in x or log x; a width of 0 means no stretching
 	span          [2]float64 // in η
+	core          [2]float64 // the span before any cut moved
 	ends          [2]float64 // in x, where the model fixes an end; NaN at a cut
 	periodic      bool
 }
@@ -72,6 +73,7 @@ type axis struct {
 	inverse []float64    // 1/step; a single entry on an even axis
 	arm     [2][]float64 // the gaps above and below each node; nil on an even axis, where they are 1
 	period  float64
+	core    [2]int // the first and last node of the ruler's core
 }
 
 // axis lays that many cells along the ruler.
@@ -89,6 +91,9 @@ func (r ruler) axis(cells int) axis {
 	a := axis{nodes: nodes}
 	if r.periodic {
 		a.nodes, a.period = nodes[:cells], nodes[cells]-nodes[0]
+	}
+	for side, eta := range r.core {
+		a.core[side] = min(int(math.Round(float64(cells)*(eta-r.span[0])/(r.span[1]-r.span[0]))), len(a.nodes)-1)
 	}
 	if r.even() {
 		a.inverse = []float64{float64(cells) / (nodes[cells] - nodes[0])}
@@ -174,7 +179,7 @@ type layout struct {
 	cells  []int
 	steps  int     // in time
 	reach  float64 // where an unbounded action is cut, as a multiple of 1 + Σ|x|
-	excess float64 // extra copies of the diffusion that capped stencils add, to measure its effect
+	excess bool    // double the errors in the diffusion that extrapolation cannot remove, to measure them
 }
 
 // dims returns the number of nodes on each axis of the mesh: the regimes, and then the states.

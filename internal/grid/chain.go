@@ -90,7 +90,7 @@ func (m *Model) newChain(l layout, o *Options) (*Chain, error) {
 // firstScheme picks central differences if they are monotone throughout, and a trial of them if they can be anywhere.
 func (c *Chain) firstScheme() scheme {
 	first := central
-	if len(c.model.blocks) > 0 {
+	if len(c.model.blocks) > 0 || c.layout.excess {
 		first = trial
 	}
 	actions := expr.SetOf(c.model.ActionVars()...)

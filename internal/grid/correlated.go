@@ -42,7 +42,7 @@ func correlatedBlocks(p *problem.Problem) [][]int {
 }
 
 // correlate rewrites the directions of a block of states for the grid of these axes.
-func (s *stencil) correlate(block []int, axes []axis, excess float64) {
+func (s *stencil) correlate(block []int, axes []axis, excess bool) {
 	// Even steps enter as numbers, so that weights which depend on the action alone can be tabulated.
 	scale := func(i int) *expr.Node {
 		if s.even[i] {
@@ -55,17 +55,20 @@ func (s *stencil) correlate(block []int, axes []axis, excess float64) {
 		i, j := block[p[0]], block[p[1]]
 		entries = append(entries, s.Covariance(i, j).Scale(0.5).Mul(scale(i).Mul(scale(j))))
 	}
-	samples := s.sampleNoise(entries, axes)
+	// The stencil is fitted to the core of the box, and so stays the same while cuts move.
+	samples := s.sampleNoise(entries, axes, true)
 
 	// The reach grows as the root of the number of nodes: long enough to match any matrix in the limit,
 	// and short enough that arms shrink to a point.
 	fewest := math.MaxInt
 	for _, i := range block {
-		fewest = min(fewest, len(axes[i].nodes))
+		fewest = min(fewest, axes[i].core[1]-axes[i].core[0]+1)
 	}
 	reach := min(max(int(math.Sqrt(float64(fewest))*0.75), 2), []int{2: 32, 3: 5, 4: 3}[len(block)])
-	bases, exact := newLattice(len(block), reach).cover(samples, maxOffsets)
-	s.capped = s.capped || !exact
+	bases := newLattice(len(block), reach).cover(samples, maxOffsets)
+	s.capped = s.capped || slices.ContainsFunc(s.sampleNoise(entries, axes, false), func(entries []float64) bool {
+		return !slices.ContainsFunc(bases, func(b basis) bool { return b.matches(entries) })
+	})
 
 	for _, i := range block {
 		s.directions[i].diffusion = s.Graph.Const(0)
@@ -84,7 +87,7 @@ func (s *stencil) correlate(block []int, axes []axis, excess float64) {
 }
 
 // weigh gives each direction its weight under the basis that adds the least diffusion at that state and action.
-func (s *stencil) weigh(block []int, bases []basis, entries []*expr.Node, excess float64) {
+func (s *stencil) weigh(block []int, bases []basis, entries []*expr.Node, excess bool) {
 	g := s.Graph
 	zero := g.Const(0)
 	var best *expr.Node
@@ -101,7 +104,10 @@ func (s *stencil) weigh(block []int, bases []basis, entries []*expr.Node, excess
 			}
 			lack := w.Neg().Max(zero)
 			added = added.Add(lack.Scale(float64(squaredLength(e))))
-			weights[s.direction(block, e)] = w.Max(zero).Add(lack.Scale(excess))
+			if w = w.Max(zero); excess {
+				w = w.Add(lack)
+			}
+			weights[s.direction(block, e)] = w
 		}
 		if best == nil {
 			best, chosen = added, weights
@@ -222,8 +228,8 @@ func invertDefinite(matrix [][]*expr.Node) (inverse [][]*expr.Node, regular *exp
 	return inverse, regular
 }
 
-// sampleNoise evaluates the entries of a diffusion matrix at nodes, times and actions spread over the problem.
-func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis) [][]float64 {
+// sampleNoise evaluates the entries of a diffusion matrix at nodes, times and actions spread over the box, or its core.
+func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool) [][]float64 {
 	const count = 2 * expr.Block
 	vars, columns := s.Vars(), [][]float64(nil)
 	draw := newSpreader(count)
@@ -235,6 +241,9 @@ func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis) [][]float64 {
 		x, inverse := make([]float64, count), make([]float64, count)
 		for k, u := range draw.next() {
 			node := int(u * float64(len(a.nodes)))
+			if core {
+				node = a.core[0] + int(u*float64(a.core[1]-a.core[0]+1))
+			}
 			x[k], inverse[k] = a.nodes[node], a.inverseAt(node)
 		}
 		columns, inverses, vars = append(columns, x), append(inverses, inverse), append(vars, s.inverseStep(i))

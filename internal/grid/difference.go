@@ -31,16 +31,25 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 		}
 	}
 	p, m := arms[0], arms[1]
+	excess, share := b.excess && !d.diffusion.Is(0), 0.5
+	if excess {
+		share = 1 // as on the grid of half the cells
+	}
 	need := func(most, least *expr.Node) *expr.Node {
 		if most == least && p == m {
-			return most.Abs().Mul(p.Scale(0.5))
+			return most.Abs().Mul(p.Scale(share))
 		}
-		return most.Mul(p.Scale(0.5)).Max(least.Mul(m.Scale(-0.5)))
+		return most.Mul(p.Scale(share)).Max(least.Mul(m.Scale(-share)))
 	}
 	controlled := d.drift.Uses(b.actions) || d.diffusion.Uses(b.actions)
 	e, raised := d.diffusion, b.scheme == upwind || b.scheme == trial && !controlled
 	if raised && !d.drift.Is(0) {
-		e = e.Max(need(d.drift, d.drift))
+		least := need(d.drift, d.drift)
+		if excess {
+			// Raising hides the true diffusion, and extrapolation then removes both. This adds as much again.
+			least = least.Min(e.Add(least.Scale(0.5)))
+		}
+		e = e.Max(least)
 	}
 
 	perUp, perDown := one.Div(p.Mul(p.Add(m))), one.Div(m.Mul(p.Add(m)))

@@ -178,7 +178,7 @@ func branches(n *expr.Node) *expr.Node {
 
 func (c *Chain) smooth(v []float64, payoff *expr.Node) {
 	code := branches(payoff)
-	if code.Op == expr.Const {
+	if code.Op == expr.Const || len(c.axes) == 0 {
 		return
 	}
 	pieces := vec.Make[float64](len(v))
@@ -193,7 +193,7 @@ func (c *Chain) smooth(v []float64, payoff *expr.Node) {
 		}
 	}
 	// Opposite points in pairs make the mean of a linear payoff exact.
-	half := min(max((1<<22)/max(len(rough), 1), 128), 1<<13)
+	half := []int{0, 8192, 1024, 256, 64}[len(c.axes)]
 	draw := newSpreader(half)
 	shifts := make([][]float64, len(c.axes))
 	for i, state := range c.model.States {

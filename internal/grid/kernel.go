@@ -25,6 +25,7 @@ type variant struct {
 	gathered bool            // the nodes are scattered, and their arms may be cut or mirrored
 	held     [MaxStates]int8 // by state: the outward direction, where the nodes lie on a face that holds the state in
 	soft     bool
+	excess   bool // see layout
 	fading   bool // the chain is killed at the rate of setStep, and pays nothing then
 	prior    *expr.Node
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // A ladder is a sequence of grids of one shape. Rung k has unit·multiple(k) cells on each axis that is not fixed.
@@ -131,7 +133,7 @@ func (r *refinement) climb(ctx context.Context, d ladder) (*Result, error) {
 			features, err = r.newFeatures(s.chain), r.fixedErrors(ctx, s)
 		}
 		if err == nil {
-			err = r.cappedError(ctx, s, &est)
+			err = r.hiddenError(ctx, s, &est)
 		}
 		if why := exhausted(ctx, err); why != "" {
 			return r.conclude(d, sheets, est, why), nil
@@ -205,14 +207,16 @@ func (r *refinement) fixedErrors(ctx context.Context, s *sheet) error {
 	return nil
 }
 
-// cappedError measures the effect of the diffusion that a capped stencil adds, by adding it twice. Refining need not
-// shrink it, so it is measured on the grid that would be the last.
-func (r *refinement) cappedError(ctx context.Context, s *sheet, est *estimate) error {
-	if !s.chain.stencil.capped || r.allFixed() || s.worst(r.total(s, *est)) > r.Tol {
+// hiddenError measures two errors that stay the same from grid to grid, by doubling them on the grid that would be the
+// last. A capped stencil adds diffusion. And where weak noise is drowned by the diffusion that upwinding needs, first
+// order extrapolation leads to the value with no noise at all.
+func (r *refinement) hiddenError(ctx context.Context, s *sheet, est *estimate) error {
+	noisy := slices.ContainsFunc(r.States, func(s problem.State) bool { return len(s.Noise) > 0 && !s.Drift.Is(0) })
+	if !s.chain.stencil.capped && !(noisy && est.weight == 1) || r.allFixed() || s.worst(r.total(s, *est)) > r.Tol {
 		return nil
 	}
 	other := s.chain.layout
-	other.excess = 1
+	other.excess = true
 	distances, err := r.compare(ctx, s, other)
 	est.errors = sum(est.errors, distances)
 	return err

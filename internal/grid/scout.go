@@ -30,7 +30,9 @@ func (r *refinement) firstLayout() (layout, error) {
 		if unbounded(s) {
 			focus, spread, reach = r.extent(i)
 		}
-		l.rulers = append(l.rulers, newRuler(s, focus, spread, reach))
+		ruler := newRuler(s, focus, spread, reach)
+		ruler.core = ruler.span
+		l.rulers = append(l.rulers, ruler)
 	}
 	return l, nil
 }
@@ -77,7 +79,11 @@ func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64)
 			spread = 1
 		}
 	}
-	return focus, spread, max(reach, spread, (focus[1]-focus[0])/2)
+	reach = max(reach, spread, (focus[1]-focus[0])/2)
+	if slices.ContainsFunc(correlatedBlocks(r.Problem), func(block []int) bool { return slices.Contains(block, state) }) {
+		spread = max(spread, reach/3) // cells of very different shapes would need long offsets
+	}
+	return focus, spread, reach
 }
 
 // medians returns the typical size of expressions of the states and actions over some points, or 0 where they have none.
@@ -217,6 +223,9 @@ func (r *refinement) advance(ctx context.Context, f *frontier, l layout, here *s
 		f.errors[k] /= 1 - decay // the sum of all the changes to come
 	}
 	if change/(1-decay) <= wanted {
+		if r.Horizon > 0 && f.state >= 0 {
+			return nil, nil // the first cut already lay beyond where the process can get in time
+		}
 		// A quiet step can be a plateau, so look well beyond it. What cannot be computed that far out says nothing.
 		far, err := look(3)
 		if err != nil || !trusted(far) {

@@ -47,6 +47,9 @@ func (b basis) added(entries []float64) float64 {
 	return total
 }
 
+// matches reports whether the basis needs no added diffusion. The largest entry of such a matrix is on its diagonal.
+func (b basis) matches(entries []float64) bool { return b.added(entries) <= 1e-9*slices.Max(entries) }
+
 func squaredLength(e []int) (sum int) {
 	for _, x := range e {
 		sum += x * x
@@ -183,18 +186,14 @@ func (l lattice) firstBasis(entries []float64) (chosen []int, signs []float64) {
 }
 
 // cover picks bases for the sampled matrices, the most useful first, with no more than limit offsets in all.
-// It reports whether every sample is then matched exactly.
-func (l lattice) cover(samples [][]float64, limit int) (bases []basis, exact bool) {
-	matches := func(b basis, entries []float64) bool {
-		return b.added(entries) <= 1e-9*slices.Max(entries[:l.order])
-	}
+func (l lattice) cover(samples [][]float64, limit int) (bases []basis) {
 	type candidate struct {
 		basis
 		uses int
 	}
 	var candidates []candidate
 	for _, entries := range samples {
-		k := slices.IndexFunc(candidates, func(c candidate) bool { return matches(c.basis, entries) })
+		k := slices.IndexFunc(candidates, func(c candidate) bool { return c.matches(entries) })
 		if k < 0 {
 			b := l.decompose(entries)
 			k = slices.IndexFunc(candidates, func(c candidate) bool { return slices.EqualFunc(c.offsets, b.offsets, slices.Equal) })
@@ -217,7 +216,5 @@ func (l lattice) cover(samples [][]float64, limit int) (bases []basis, exact boo
 			used, bases = union, append(bases, c.basis)
 		}
 	}
-	return bases, !slices.ContainsFunc(samples, func(entries []float64) bool {
-		return !slices.ContainsFunc(bases, func(b basis) bool { return matches(b, entries) })
-	})
+	return bases
 }

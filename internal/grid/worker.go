@@ -40,7 +40,8 @@ func (c *Chain) worker(k int) *worker {
 
 // variant returns the kernel that a batch needs under a policy.
 func (c *Chain) variant(b *batch, s scheme, p chain.Policy) variant {
-	v := variant{scheme: s, soft: p.Temperature > 0, fading: c.model.Horizon == 0 && c.settings[setStep] > 0}
+	v := variant{scheme: s, soft: p.Temperature > 0, excess: c.layout.excess}
+	v.fading = c.model.Horizon == 0 && c.settings[setStep] > 0
 	if v.soft && p.Logits == nil {
 		v.prior = c.options.Prior
 	}
