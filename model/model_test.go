@@ -94,7 +94,8 @@ func TestEverySpellingReadsTheSame(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"plain": everyKey, "Windows": "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"), "UTF-16": utf16, "written": everyField().Text(),
+		"plain": everyKey, "Windows": "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"UTF-16": utf16, "written": everyField().Text(),
 	} {
 		m := mustParse(t, text)
 		if m.source = nil; !reflect.DeepEqual(m, everyField()) {

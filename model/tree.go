@@ -160,7 +160,8 @@ func syntaxHint(line string, at int) string {
 		return ""
 	case value[0] != '{' && value[0] != '[':
 		value, _, _ = strings.Cut(value, "#")
-		return fmt.Sprintf("the value of %s is not a TOML number; put an expression in quotes: %[1]s = %q", key, strings.TrimSpace(value))
+		return fmt.Sprintf("the value of %s is not a TOML number; put an expression in quotes: %[1]s = %q",
+			key, strings.TrimSpace(value))
 	case strings.ContainsRune("*/^(.+-", culprit) || unicode.IsLetter(culprit) && !strings.HasSuffix(line[:at], `"`):
 		return `this is not a TOML value; put names and expressions in quotes, as in [0, "2*pi"], and write .5 as 0.5`
 	}

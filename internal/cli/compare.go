@@ -31,7 +31,8 @@ func compareCommand() *cobra.Command {
 		}
 		return &answer{result: c, save: c.Save, short: c.Short, print: func(t *text) { t.comparison(p, c) }}, nil
 	})
-	j.Flags().StringArrayVar(&policy, "policy", nil, "a `RULE` such as u=-x for each action, or for an MDP a CSV file of state and action")
+	j.Flags().StringArrayVar(&policy, "policy", nil,
+		"a `RULE` such as u=-x for each action, or for an MDP a CSV file of state and action")
 	return j.with("set", "factor", "tau", "tol", "points", "gap", "threads", "memory", "seconds")
 }
 

@@ -44,14 +44,16 @@ func scheduleHelp() string {
 	f.add("  power:BETA", "(1+s)^-BETA")
 	var t text
 	t.table(f)
-	return "A schedule is an expression of the time s and the final time S, or one of these names:\n" + strings.TrimRight(t.String(), "\n")
+	return "A schedule is an expression of the time s and the final time S, or one of these names:\n" +
+		strings.TrimRight(t.String(), "\n")
 }
 
 func (j *job) descentFlags(d *lehr.Descent, start *lehr.Start) {
 	j.Flags().Var(positive(&d.Until), "until", "the final time S (default: the last of --record, or 100)")
 	j.Flags().Var(list(&d.Record, "X,...", parseNumber), "record", "the times to report (default: three in each decade)")
 	j.Flags().Var(positive(&d.Step), "step", "take plain steps of this length in place of the flow")
-	j.Flags().StringVar(&start.Initial, "initial", "", "the first policy's log-density, an `EXPR` of states and actions (default 0)")
+	j.Flags().StringVar(&start.Initial, "initial", "",
+		"the first policy's log-density, an `EXPR` of states and actions (default 0)")
 	j.choice(&start.Method, "method", "how to descend", "mirror", "gradient")
 }
 

@@ -30,8 +30,11 @@ type answer struct {
 	short  string                  // why it is not as good as was asked, if so
 }
 
+// A task does the work of a job on the file at path.
+type task func(ctx context.Context, j *job, path string) (*answer, error)
+
 // newJob makes command run work on its one argument, which is a file with one of the extensions.
-func newJob(command *cobra.Command, extensions []string, work func(ctx context.Context, j *job, path string) (*answer, error)) *job {
+func newJob(command *cobra.Command, extensions []string, work task) *job {
 	j := &job{Command: command}
 	j.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
@@ -80,7 +83,8 @@ func (j *job) with(names ...string) *cobra.Command {
 	all.StringArrayVar(&o.Means, "mean", nil, "average this `EXPR` under the stationary law (repeatable)")
 	all.Uint64Var(&o.Seed, "seed", 0, "start the random numbers from `N`")
 	all.Var(count(&o.Threads), "threads", "threads to use (default: one for each core)")
-	all.Var(value[int64]{&o.Memory, "SIZE", parseBytes}, "memory", "memory to stay within, such as 8GB (default: half the machine's)")
+	all.Var(value[int64]{&o.Memory, "SIZE", parseBytes}, "memory",
+		"memory to stay within, such as 8GB (default: half the machine's)")
 	all.Var(positive(&o.Seconds), "seconds", "stop after this long, with the best answer so far")
 	for _, name := range names {
 		j.Flags().AddFlag(all.Lookup(name))
@@ -128,6 +132,7 @@ func (j *job) readProbes(p *lehr.Problem) error {
 
 // choice adds a flag that takes one of some words, of which the first is the default. The library checks them.
 func (j *job) choice(target *string, name, usage string, words ...string) {
-	j.Flags().StringVar(target, name, "", fmt.Sprintf("%s, by `NAME`: %s (default), %s", usage, words[0], strings.Join(words[1:], ", ")))
+	j.Flags().StringVar(target, name, "",
+		fmt.Sprintf("%s, by `NAME`: %s (default), %s", usage, words[0], strings.Join(words[1:], ", ")))
 	_ = j.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag is new
 }

@@ -13,13 +13,13 @@ func Suggest(name string, known []string) string {
 	if length > longest {
 		return ""
 	}
-	word := []rune(strings.ToLower(name))
+	word := []rune(strings.ToUpper(name)) // which also equates the micro sign with mu
 	best, least := "", min((length+1)/3, 3)+1
 	for _, k := range known {
 		if k == name || len(k) > utf8.UTFMax*longest {
 			continue
 		}
-		if d := distance(word, []rune(strings.ToLower(k))); d < least || d == least && best != "" && k < best {
+		if d := distance(word, []rune(strings.ToUpper(k))); d < least || d == least && best != "" && k < best {
 			best, least = k, d
 		}
 	}

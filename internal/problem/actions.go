@@ -142,7 +142,7 @@ func (c *compiler) rangeAction(key string, a model.Action, size int) func(int) g
 func (c *compiler) spaced(key string, lo, hi *expr.Node, n int) []float64 {
 	switch {
 	case lo.Op != expr.Const || hi.Op != expr.Const:
-		c.fail(key, "points needs a range that does not depend on the state; choose a share from [0, 1], and scale it under [let]")
+		c.fail(key, "points needs a range that does not depend on the state; use [0, 1], and scale the action under [let]")
 	case math.IsInf(hi.Value-lo.Value, 0):
 		c.fail(key, "points needs a finite range")
 	case n == 1 && lo != hi:

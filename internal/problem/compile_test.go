@@ -51,7 +51,8 @@ func TestEquationsInAnyLinearForm(t *testing.T) {
 }
 
 func TestSharedNoiseCorrelates(t *testing.T) {
-	p := mustCompile(t, `states.W = { range = [0, 1] }`, `let.dZ2 = "0.6*dZ + 0.8*dB"`, `dynamics.dx = "2*dZ"`, `dynamics.dW = "3*dZ2"`)
+	p := mustCompile(t, `states.W = { range = [0, 1] }`, `let.dZ2 = "0.6*dZ + 0.8*dB"`,
+		`dynamics.dx = "2*dZ"`, `dynamics.dW = "3*dZ2"`)
 	wantValues(t, p, make([]float64, 4), values{{p.Covariance(0, 0), 4}, {p.Covariance(0, 1), 3.6}, {p.Covariance(1, 1), 9}})
 }
 
@@ -135,7 +136,8 @@ func TestSet(t *testing.T) {
 }
 
 func TestFaultsInAModelBuiltInCode(t *testing.T) {
-	_, err := problem.Compile(&model.Model{Actions: []model.Action{{Name: "a", Values: model.Numbers(0, 1)}}, Running: "b^2"}, nil)
+	m := &model.Model{Actions: []model.Action{{Name: "a", Values: model.Numbers(0, 1)}}, Running: "b^2"}
+	_, err := problem.Compile(m, nil)
 	wantFault(t, err, `minimize.running "b^2": unknown name "b"`)
 }
 
@@ -143,6 +145,7 @@ func TestLevel(t *testing.T) {
 	for condition, want := range map[string]float64{
 		"x < 0.5": 0.3, "0.1 <= x < 0.5": 0.1, "x > 0.6 or x < 0.1": -0.1, "not (x < 0.5 and x > 0)": -0.2,
 		"(x < 0.5)*(x > 0.15)": 0.05, "sigma > 0 and x < 9": 8.8, "if(x < 0.1, x < 1, x > 0.9)": -0.7,
+		"x < 0.5 or log(x - 0.5) > -1": 0.3, "x > 0.5 and sqrt(x - 0.5) < 1": -1, "x < inf": 1,
 	} {
 		p := mustCompile(t, `domain.inside = "`+condition+`"`)
 		wantValues(t, p, []float64{0.2, 0, 0}, values{{p.Level(), want}})
@@ -200,11 +203,13 @@ func TestWithPolicy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantValues(t, q, []float64{0.25, 0}, values{{q.States[0].Drift, -0.5}, {q.Covariance(0, 0), 9}, {q.Running, 7.25}, {mean, -0.25}})
+	wantValues(t, q, []float64{0.25, 0},
+		values{{q.States[0].Drift, -0.5}, {q.Covariance(0, 0), 9}, {q.Running, 7.25}, {mean, -0.25}})
 	wantValues(t, p, []float64{0.25, 0, 1, 1, 1, 7}, values{{p.States[0].Drift, 1}, {p.Covariance(0, 0), 2}})
 	wantFault(t, q.Explain([]float64{-1, 0}, nil), "sqrt(x) is not a number")
 	for rule, words := range map[string]string{
-		"u=x": "v has none", "u=v[1],v=0": "cannot depend on the action", "U=1": `did you mean "u"?`, "-x": "NAME=VALUE", "u=1,u=2": "twice",
+		"u=x": "v has none", "u=v[1],v=0": "cannot depend on the action", "U=1": `did you mean "u"?`,
+		"-x": "NAME=VALUE", "u=1,u=2": "twice",
 	} {
 		_, err := p.WithPolicy([]string{rule})
 		wantFault(t, err, words)

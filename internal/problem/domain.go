@@ -57,7 +57,10 @@ func levelStep(n *expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
 	first, last := n.Args[0], n.Args[len(n.Args)-1]
 	switch n.Op {
 	case expr.Less, expr.LessEqual:
-		return last.Sub(first)
+		if isFinite(first.Value) && isFinite(last.Value) {
+			return last.Sub(first)
+		}
+		fallthrough
 	case expr.Equal:
 		return n.If(g.Const(1), g.Const(-1))
 	case expr.Not:
@@ -87,7 +90,25 @@ func joinLevels(op expr.Op, neutral float64, args []*expr.Node, level func(*expr
 	case args[1].Is(neutral):
 		return a
 	}
-	return expr.Apply(op, a, b)
+	return expr.Apply(op, failIfNaN(a), failIfNaN(b))
+}
+
+// failIfNaN makes a level negative where it is NaN, as a comparison is false there.
+// So one condition can guard another, as in "x > 0 and log(x) < 1".
+func failIfNaN(level *expr.Node) *expr.Node {
+	if level.Op != expr.Min && level.Op != expr.Max { // those were guarded when they were joined
+		partial := false
+		expr.Walk(func(n *expr.Node) { partial = partial || isPartial(n.Op) }, level)
+		if partial {
+			return expr.Apply(expr.Equal, level, level).If(level, level.Graph().Const(-1))
+		}
+	}
+	return level
+}
+
+// isPartial reports whether an operation is NaN for some real arguments.
+func isPartial(op expr.Op) bool {
+	return slices.Contains([]expr.Op{expr.Sqrt, expr.Log, expr.Pow, expr.Div, expr.Asin, expr.Acos}, op)
 }
 
 // typed is the largest relative error of a number that was rounded to seven digits.

@@ -34,7 +34,8 @@ func (c *compiler) sizeNoises() {
 				d.syntax.Names(visit)
 			case d == nil && isNoise(name.Word):
 				if other := c.noiseSize[name.Word]; other != 0 && other != size {
-					fault.Raise(name.Fault("%s drives vectors of %d and of %d elements; give each its own noise", name, other, size))
+					fault.Raise(name.Fault("%s drives vectors of %d and of %d elements; give each its own noise",
+						name, other, size))
 				}
 				c.noiseSize[name.Word] = size
 			}

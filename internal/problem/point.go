@@ -25,8 +25,8 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 		refuse("", "is not finite")
 	}
 	for i, r := range p.Regimes {
-		nearest := slices.MinFunc(r.Values, func(a, b float64) int { return cmp.Compare(math.Abs(a-point[i]), math.Abs(b-point[i])) })
-		if math.Abs(nearest-point[i]) > typed*math.Abs(nearest) {
+		nearest, ok := r.match(point[i])
+		if !ok {
 			refuse("states."+r.Var.Name, "is in no regime: the values of %s are %s", r.Var.Name, spellAll(r.Values))
 		}
 		point[i] = nearest
@@ -55,6 +55,12 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 		refuse("inside", "is outside the domain: inside does not hold there")
 	}
 	return point, nil
+}
+
+// match returns the value of the regime that x stands for, if there is one.
+func (r Regime) match(x float64) (float64, bool) {
+	nearest := slices.MinFunc(r.Values, func(a, b float64) int { return cmp.Compare(math.Abs(a-x), math.Abs(b-x)) })
+	return nearest, math.Abs(nearest-x) <= typed*math.Abs(nearest)
 }
 
 func (p *Problem) layOut(at map[string][]float64) []float64 {

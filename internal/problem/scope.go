@@ -210,7 +210,7 @@ func fit(s *expr.Syntax, v expr.Value, size int) expr.Value {
 	case n == 1:
 		v.Vector = false
 	case size == 1:
-		fault.Raise(s.Fault("%s is a vector of %d, where one number is needed; index it, or reduce it with sum, dot or norm", s, n))
+		fault.Raise(s.Fault("%s is a vector of %d, where one number is needed; index it, or use sum, dot or norm", s, n))
 	case n != size:
 		fault.Raise(s.Fault("%s is a vector of %d, where %d are needed", s, n, size))
 	}

@@ -38,7 +38,7 @@ func (c *compiler) regime(key string, s model.State) Regime {
 	c.exclude(key, "a regime, which has values and rates",
 		option{"range", s.Range != model.Pair{}}, option{"size", s.Size != ""}, option{"boundary", len(s.Boundary) > 0},
 		option{"points", s.Points != ""}, option{"spacing", s.Spacing != ""}, option{"cluster", s.Cluster != ""},
-		option{"start", s.Start != model.Start{}})
+		option{"start", s.Start != model.Start{At: s.Start.At}})
 	r := Regime{Var: c.value(s.Name).Nodes[0], Values: c.numbers(key+".values", s.Values)}
 	n := len(r.Values)
 	if n > maxRegimeValues {
@@ -47,6 +47,11 @@ func (c *compiler) regime(key string, s model.State) Regime {
 	for i, x := range r.Values {
 		if slices.Index(r.Values, x) < i {
 			c.fail(element(key+".values", i), "%s is listed twice", spell(x))
+		}
+	}
+	if s.Start.At != "" { // only checked: every regime is solved to the same accuracy
+		if _, ok := r.match(c.number(key+".start", s.Start.At)); !ok {
+			c.fail(key+".start", "this is not one of the values %s", spellAll(r.Values))
 		}
 	}
 	if len(s.Rates) != n {
@@ -73,8 +78,8 @@ func (c *compiler) rates(key string, row []model.Expr, i, n int) []float64 {
 		total += rate
 	}
 	if diagonal != 0 && math.Abs(diagonal+total) > 1e-6*total {
-		c.fail(element(key, i), "the diagonal must be 0 or minus the rest of its row, %s, not %s; these are rates, not probabilities",
-			spell(-total), spell(diagonal))
+		c.fail(element(key, i), "the diagonal must be 0 or minus the rest of its row, %s, not %s; "+
+			"these are rates, not probabilities", spell(-total), spell(diagonal))
 	}
 	return rates
 }
@@ -187,7 +192,8 @@ func (c *compiler) boundary(key string, given []model.Boundary, side int) (model
 		c.fail(key, "give one kind, or one for each end")
 	}
 	if _, ok := boundaryKinds[b.Kind]; !ok {
-		c.fail(key, "unknown boundary %q%s", b.Kind, fault.Choices(string(b.Kind), []string{"exit", "reflect", "constrain", "periodic"}))
+		c.fail(key, "unknown boundary %q%s", b.Kind,
+			fault.Choices(string(b.Kind), []string{"exit", "reflect", "constrain", "periodic"}))
 	}
 	if b.Amount != "" && b.Kind != model.Exit && b.Kind != model.Reflect {
 		c.fail(key, "a %s boundary has no amount", b.Kind)
