@@ -26,6 +26,7 @@ type form struct {
 
 var forms = []form{
 	{"mdp", func(s *Solution) bool { return s.finite != nil }, mdpArrays, mdpTable, loadMDP},
+	{"grid", func(s *Solution) bool { return s.grid != nil }, gridArrays, gridTable, loadGrid},
 }
 
 func (s *Solution) form() (form, error) {
@@ -102,6 +103,10 @@ func loadSolution(f *result.File) (*Solution, error) {
 	if err := f.Decode("solution", s); err != nil {
 		return nil, err
 	}
+	for _, probe := range s.Probes {
+		restoreVectors(probe.At)
+		restoreVectors(probe.Action)
+	}
 	for _, form := range forms {
 		if form.name == name {
 			if err := form.load(s, f); err != nil {
@@ -111,6 +116,19 @@ func loadSolution(f *result.File) (*Solution, error) {
 		}
 	}
 	return nil, f.Fault("a newer lehr wrote this result, in the form %q; upgrade this one", name)
+}
+
+// restoreVectors gives the vectors of a point that came from JSON their own type.
+func restoreVectors(point Point) {
+	for name, value := range point {
+		if list, ok := value.([]any); ok {
+			vector := make([]float64, len(list))
+			for i, x := range list {
+				vector[i], _ = x.(float64)
+			}
+			point[name] = vector
+		}
+	}
 }
 
 // arrays returns the problem itself, for loadProblem.

@@ -42,6 +42,7 @@ type Solution struct {
 	grid    *grid.Result   // nil unless it was solved on a grid
 	policy  *policy.Policy // nil for an MDP
 	finite  *mdpAnswer     // nil unless it is an MDP's
+	initial string         // the text of the policy's Prior
 	detail  sync.Mutex     // guards the extras of grid
 }
 

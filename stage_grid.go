@@ -140,7 +140,7 @@ func (v *gridVenue) solution(result *grid.Result, fields []grid.Field, p chain.P
 	for _, f := range fields[fieldActions:] {
 		extras.Actions = append(extras.Actions, f.Slices[0])
 	}
-	s := &Solution{Tau: tau, problem: v.stage.problem}
+	s := &Solution{Tau: tau, problem: v.stage.problem, initial: v.initial}
 	s.grid = &grid.Result{Mesh: result.Mesh, Outside: result.Outside}
 	s.grid.Fields, s.grid.Extra = fields[fieldRegularized:fieldActions], extras
 	s.policy = &policy.Policy{
