@@ -18,7 +18,7 @@ func (c *compiler) domain() {
 	case len(c.Model.States) == 0:
 		c.fail(key, "a model with no [states] has no domain")
 	}
-	c.Inside, c.level = inside, levelOf(inside)
+	c.Inside, c.level = inside, leveler{map[*expr.Node]*expr.Node{}, map[*expr.Node]bool{}}.level(inside)
 	if c.level == nil {
 		c.fail(key, `this must be a condition, such as "x^2 + y^2 < 1"; join several with "and" and "or"`)
 	}
@@ -29,22 +29,23 @@ func (c *compiler) domain() {
 // It is continuous wherever the sides of the comparisons are, except across the condition of an if.
 func (p *Problem) Level() *expr.Node { return p.level }
 
-// levelOf returns nil unless condition is made of comparisons.
-func levelOf(condition *expr.Node) *expr.Node {
-	done := map[*expr.Node]*expr.Node{}
-	var level func(*expr.Node) *expr.Node
-	level = func(n *expr.Node) *expr.Node {
-		l, ok := done[n]
-		if !ok {
-			l = levelStep(n, level)
-			done[n] = l
-		}
-		return l
-	}
-	return level(condition)
+// A leveler builds level functions, and remembers them, since conditions may share parts.
+type leveler struct {
+	levels  map[*expr.Node]*expr.Node
+	partial map[*expr.Node]bool
 }
 
-func levelStep(n *expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
+// level returns nil unless condition is made of comparisons.
+func (v leveler) level(condition *expr.Node) *expr.Node {
+	l, ok := v.levels[condition]
+	if !ok {
+		l = v.build(condition)
+		v.levels[condition] = l
+	}
+	return l
+}
+
+func (v leveler) build(n *expr.Node) *expr.Node {
 	g := n.Graph()
 	switch {
 	case n.Is(0):
@@ -64,24 +65,24 @@ func levelStep(n *expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
 	case expr.Equal:
 		return n.If(g.Const(1), g.Const(-1))
 	case expr.Not:
-		if l := level(first); l != nil {
+		if l := v.level(first); l != nil {
 			return l.Neg()
 		}
 	case expr.And, expr.Mul, expr.Min:
-		return joinLevels(expr.Min, 1, n.Args, level)
+		return v.join(expr.Min, 1, n.Args)
 	case expr.Or, expr.Max:
-		return joinLevels(expr.Max, 0, n.Args, level)
+		return v.join(expr.Max, 0, n.Args)
 	case expr.If:
-		if yes, no := level(n.Args[1]), level(last); yes != nil && no != nil {
+		if yes, no := v.level(n.Args[1]), v.level(last); yes != nil && no != nil {
 			return first.If(yes, no)
 		}
 	}
 	return nil
 }
 
-// joinLevels combines the levels of two conditions, leaving out one that is the neutral constant.
-func joinLevels(op expr.Op, neutral float64, args []*expr.Node, level func(*expr.Node) *expr.Node) *expr.Node {
-	a, b := level(args[0]), level(args[1])
+// join combines the levels of two conditions, leaving out one that is the neutral constant.
+func (v leveler) join(op expr.Op, neutral float64, args []*expr.Node) *expr.Node {
+	a, b := v.level(args[0]), v.level(args[1])
 	switch {
 	case a == nil || b == nil:
 		return nil
@@ -90,25 +91,29 @@ func joinLevels(op expr.Op, neutral float64, args []*expr.Node, level func(*expr
 	case args[1].Is(neutral):
 		return a
 	}
-	return expr.Apply(op, failIfNaN(a), failIfNaN(b))
+	return expr.Apply(op, v.failIfNaN(a), v.failIfNaN(b))
 }
 
 // failIfNaN makes a level negative where it is NaN, as a comparison is false there.
 // So one condition can guard another, as in "x > 0 and log(x) < 1".
-func failIfNaN(level *expr.Node) *expr.Node {
-	if level.Op != expr.Min && level.Op != expr.Max { // those were guarded when they were joined
-		partial := false
-		expr.Walk(func(n *expr.Node) { partial = partial || isPartial(n.Op) }, level)
-		if partial {
-			return expr.Apply(expr.Equal, level, level).If(level, level.Graph().Const(-1))
-		}
+func (v leveler) failIfNaN(level *expr.Node) *expr.Node {
+	if !v.isPartial(level) {
+		return level
 	}
-	return level
+	guarded := expr.Apply(expr.Equal, level, level).If(level, level.Graph().Const(-1))
+	v.partial[guarded] = false
+	return guarded
 }
 
-// isPartial reports whether an operation is NaN for some real arguments.
-func isPartial(op expr.Op) bool {
-	return slices.Contains([]expr.Op{expr.Sqrt, expr.Log, expr.Pow, expr.Div, expr.Asin, expr.Acos}, op)
+// isPartial reports whether n has an operation that is NaN for some real arguments.
+func (v leveler) isPartial(n *expr.Node) bool {
+	partial, ok := v.partial[n]
+	if !ok {
+		partial = slices.Contains([]expr.Op{expr.Sqrt, expr.Log, expr.Pow, expr.Div, expr.Asin, expr.Acos}, n.Op) ||
+			slices.ContainsFunc(n.Args, v.isPartial)
+		v.partial[n] = partial
+	}
+	return partial
 }
 
 // typed is the largest relative error of a number that was rounded to seven digits.

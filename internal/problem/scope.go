@@ -92,7 +92,7 @@ func (c *compiler) value(name string) expr.Value {
 		return d.value
 	}
 	if i := slices.Index(c.pending, name); i >= 0 {
-		cycle := append(c.pending[i:], name)
+		cycle := slices.Concat(c.pending[i:], []string{name})
 		if len(cycle) > 8 {
 			cycle = slices.Replace(cycle, 6, len(cycle)-1, "...")
 		}

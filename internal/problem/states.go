@@ -208,11 +208,7 @@ func (c *compiler) boundary(key string, given []model.Boundary, side int) (model
 func (c *compiler) end(stateKey string, given []model.Boundary, first, side int) {
 	b, key := c.boundary(stateKey+".boundary", given, side)
 	kind := boundaryKinds[b.Kind]
-	if kind == Reflect {
-		key += ".slope"
-	} else if kind == Exit {
-		key += ".exit"
-	}
+	key += map[Boundary]string{Exit: ".exit", Reflect: ".slope"}[kind]
 	own := c.sized(key, orZero(b.Amount), len(c.States)-first, ofPoint)
 	for i := first; i < len(c.States); i++ {
 		s, end := &c.States[i], End{Kind: kind}
