@@ -143,10 +143,9 @@ func (v *gridVenue) solution(result *grid.Result, fields []grid.Field, p chain.P
 	s := &Solution{Tau: tau, problem: v.stage.problem, initial: v.initial}
 	s.grid = &grid.Result{Mesh: result.Mesh, Outside: result.Outside}
 	s.grid.Fields, s.grid.Extra = fields[fieldRegularized:fieldActions], extras
-	s.policy = &policy.Policy{
-		Problem: v.d.Problem, Tau: tau, Temperature: p.Temperature, Prior: v.options.Prior, PriorWeight: p.Prior,
-		Value: policy.OnGrid(v.d.Problem, s.grid.Surface(0)), Field: policy.OnGrid(v.d.Problem, s.grid.Surface(1)),
-	}
+	s.policy = v.d.gridPolicy(s.grid, tau)
+	s.policy.Field, s.policy.Temperature = policy.OnGrid(v.d.Problem, s.grid.Surface(1)), p.Temperature
+	s.policy.Prior, s.policy.PriorWeight = v.options.Prior, p.Prior
 	return s, nil
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -60,23 +61,65 @@ func (j *job) descentFlags(d *lehr.Descent, start *lehr.Start) {
 func (t *text) flow(p *lehr.Problem, f *lehr.FlowResult, diagnose bool) {
 	states, actions := p.StateNames(), p.ActionNames()
 	rows := [][]string{slices.Concat(states, []string{"s", "tau", "value", "regularized"}, actions)}
-	if diagnose {
-		rows[0] = append(rows[0], "loss", "loss bound")
-	}
 	for i := range f.Trace[0].Probes {
 		for _, m := range f.Trace {
 			probe := m.Probes[i]
 			row := append(cells(probe.At, states), plain(m.S), plain(m.Tau),
 				within(probe.Value, f.Error), within(probe.Regularized, f.Error))
-			if row = append(row, cells(probe.Action, actions)...); diagnose {
-				row = append(row, optional(probe.Loss, rough), optional(probe.LossBound, rough))
+			rows = append(rows, append(row, cells(probe.Action, actions)...))
+		}
+	}
+	if t.table(rows); diagnose {
+		t.diagnoses(states, f.Trace, lossColumns)
+		t.diagnoses(states, f.Trace, boundColumns)
+	}
+	summary := facts{{"schedule", f.Schedule}}
+	summary.addBound("error", f.Error, "estimated distance from the exact flow")
+	summary.addGrid(f.Points)
+	t.table(append(summary, seconds(f.Seconds)))
+}
+
+// A diagnostic is a column of what --diagnose adds.
+type diagnostic struct {
+	name string
+	of   func(lehr.FlowProbe) *float64
+}
+
+var (
+	lossColumns = []diagnostic{
+		{"loss", func(p lehr.FlowProbe) *float64 { return p.Loss }},
+		{"= entropy", func(p lehr.FlowProbe) *float64 { return &p.Entropy }},
+		{"+ optimization", func(p lehr.FlowProbe) *float64 { return &p.Optimization }},
+		{"+ bias", func(p lehr.FlowProbe) *float64 { return &p.Bias }},
+		{"slope", func(p lehr.FlowProbe) *float64 { return &p.Slope }},
+		{"distance", func(p lehr.FlowProbe) *float64 { return p.Distance }},
+	}
+	boundColumns = []diagnostic{
+		{"loss <=", func(p lehr.FlowProbe) *float64 { return p.LossBound }},
+		{"optimization <=", func(p lehr.FlowProbe) *float64 { return p.Bound }},
+		{"bias <=", func(p lehr.FlowProbe) *float64 { return &p.BiasBound }},
+		{"finite bias <=", func(p lehr.FlowProbe) *float64 { return p.FiniteBiasBound }},
+		{"distance <=", func(p lehr.FlowProbe) *float64 { return p.DistanceBound }},
+	}
+)
+
+// diagnoses prints those of the columns that are not empty.
+func (t *text) diagnoses(states []string, trace []lehr.Moment, columns []diagnostic) {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(c diagnostic) bool {
+		return !slices.ContainsFunc(trace, func(m lehr.Moment) bool { return c.of(m.Probes[0]) != nil })
+	})
+	rows := [][]string{append(slices.Clone(states), "s")}
+	for _, c := range columns {
+		rows[0] = append(rows[0], c.name)
+	}
+	for i := range trace[0].Probes {
+		for _, m := range trace {
+			row := append(cells(m.Probes[i].At, states), plain(m.S))
+			for _, c := range columns {
+				row = append(row, optional(c.of(m.Probes[i]), func(x float64) string { return fmt.Sprintf("%.3g", x) }))
 			}
 			rows = append(rows, row)
 		}
 	}
 	t.table(rows)
-	summary := facts{{"schedule", f.Schedule}}
-	summary.addBound("error", f.Error, "estimated distance from the exact flow")
-	summary.addGrid(f.Points)
-	t.table(append(summary, seconds(f.Seconds)))
 }

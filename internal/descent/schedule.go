@@ -13,7 +13,9 @@ type Schedule struct {
 }
 
 // Constant returns the schedule that stays at tau.
-func Constant(tau float64) Schedule { return Schedule{"constant", func(float64) float64 { return tau }} }
+func Constant(tau float64) Schedule {
+	return Schedule{"constant", func(float64) float64 { return tau }}
+}
 
 // At returns τ at s, and refuses one that is negative or not finite.
 func (sc Schedule) At(s float64) (float64, error) {

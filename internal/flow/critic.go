@@ -7,6 +7,8 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -101,6 +103,9 @@ func (c *Critic) Running(ctx context.Context) ([]float64, error) {
 // so the residual can be checked. It refuses a policy whose value is not finite, which it calls by the given name.
 func (c *Critic) Settle(ctx context.Context, p chain.Policy, tau float64, name string) error {
 	first, err := c.adopt(p, tau, nil)
+	if err != nil {
+		return c.blamePrior(p, name, err)
+	}
 	left := first
 	for round := 0; err == nil && round < 4 && left > 1e-7*first; round++ {
 		if err = c.add(ctx, p.Field, c.residual); err == nil {
@@ -111,8 +116,7 @@ func (c *Critic) Settle(ctx context.Context, p chain.Policy, tau float64, name s
 		return err
 	}
 	if !(left <= 1e-2*first) {
-		return fault.New("the value of %s is not finite at %s, or too large to compute: under it the process does not end, "+
-			"and its costs are not discounted away", name, c.Describe(largest(c.residual)))
+		return c.infinite(name, c.residual, "under it the process never ends, or takes too long to compute, and nothing is discounted")
 	}
 	if c.Floors().Discount >= 0 {
 		return nil
@@ -121,19 +125,45 @@ func (c *Critic) Settle(ctx context.Context, p chain.Policy, tau float64, name s
 	vec.Fill(c.kl, 1)
 	duration, err := c.Integral(ctx, c.kl)
 	if shortest, longest := vec.Range(duration); err == nil && shortest < -1e-3*longest {
-		return fault.New("the value of %s is not finite at %s: the process outlasts the negative discount",
-			name, c.Describe(largest(duration)))
+		return c.infinite(name, duration, "under it the process outlasts the negative discount")
 	}
 	return err
 }
 
-// largest returns the index of the entry of greatest size.
-func largest(x []float64) int {
+// An endless error is a fault that is also a chain.Infinite, because a finer grid may yet find the value finite.
+type endless struct {
+	error
+	cause *chain.Infinite
+}
+
+func (e endless) Unwrap() []error { return []error{e.error, e.cause} }
+
+// infinite blames the state where a field is largest in size.
+func (c *Critic) infinite(name string, field []float64, why string) error {
 	at := 0
-	for i, v := range x {
-		if math.Abs(v) > math.Abs(x[at]) {
+	for i, x := range field {
+		if math.Abs(x) > math.Abs(field[at]) {
 			at = i
 		}
 	}
-	return at
+	cause := &chain.Infinite{Where: c.Describe(at), Sign: 1}
+	return endless{fault.New("the value of %s is not finite at %s: %s", name, cause.Where, why), cause}
+}
+
+// blamePrior explains why a policy of infinite temperature could not be adopted, if the cause is its Z₀ and not the chain.
+func (c *Critic) blamePrior(p chain.Policy, name string, err error) error {
+	if _, other := c.adopt(c.Reference(0, nil), 0, nil); other != nil {
+		return err
+	}
+	where := ""
+	_ = c.Tabulate(p, nil, func(t *chain.Table) { // only the place is at stake
+		if where == "" && math.IsNaN(floats.Sum(t.Weight)+floats.Sum(t.Prior)*0) {
+			where = c.Describe(t.State)
+		}
+	})
+	if where != "" {
+		where = " at " + where
+	}
+	return fault.New("%s is not a distribution%s: its log-density, as --initial gives it, is not finite there, "+
+		"or grows too fast to be normalized", name, where)
 }

@@ -184,7 +184,7 @@ func TestRefusals(t *testing.T) {
 		chain chain.Tabulator
 		plan  Plan
 	}{
-		"does not end":      {endless, Plan{Schedule: power(1)}},
+		"never ends":        {endless, Plan{Schedule: power(1)}},
 		"negative discount": {growing, Plan{Schedule: power(1)}},
 		"is negative":       {chaintest.Random(3), Plan{Schedule: late(-1)}},
 		"not a number":      {chaintest.Random(3), Plan{Schedule: late(math.NaN())}},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/problem"
 )
@@ -101,7 +102,7 @@ func (m *Model) extremesOver(axes []axis) *extremes {
 // Explain turns the news that a value is infinite into a fault in the model's own terms. Other errors pass through.
 func (m *Model) Explain(err error) error {
 	infinite, ok := errors.AsType[*chain.Infinite](err)
-	if !ok {
+	if !ok || fault.Is(err) {
 		return err
 	}
 	what := "the cost"
