@@ -26,6 +26,7 @@ type form struct {
 
 var forms = []form{
 	{"mdp", func(s *Solution) bool { return s.finite != nil }, mdpArrays, mdpTable, loadMDP},
+	{"network", func(s *Solution) bool { return s.field() != nil }, networkArrays, networkTable, loadNetwork},
 	{"grid", func(s *Solution) bool { return s.grid != nil }, gridArrays, gridTable, loadGrid},
 }
 

@@ -20,6 +20,11 @@ type CompareOptions struct {
 
 	// Probabilities gives an MDP's policy by pair, in place of a file.
 	Probabilities []float64
+
+	// Optimum is a learned solution whose Problem is the one compared in. With one, or with too many states for a grid,
+	// values are fitted as by Learn, each in at most Iterations if that is set; there is then no Atlas, and no Regions.
+	Optimum    *Solution
+	Iterations int
 }
 
 // A Comparison sets a policy beside the optimal one. Values are in the model's own sign, and losses are positive.
@@ -71,6 +76,12 @@ type Region struct {
 // Compare finds the value of the user's own policy, what it loses against the optimum, and in which states.
 // Without probes it reports the point where the policy loses most.
 func Compare(ctx context.Context, p *Problem, o CompareOptions) (*Comparison, error) {
+	if o.Optimum != nil && o.Optimum.problem != p {
+		return nil, fault.New("Optimum is a solution of another Problem")
+	}
+	if o.needsNetworks(p) {
+		return compareByNetworks(ctx, p, o)
+	}
 	r, err := o.begin(ctx)
 	if err != nil {
 		return nil, err

@@ -127,21 +127,26 @@ func (j *compareJob) follow(ctx context.Context, best *Solution, result *grid.Re
 		Problem: j.twin.Problem, Value: policy.OnGrid(j.twin.Problem, result.Surface(1)), Slack: best.policy.Slack,
 	}}
 	probes, err := own.Eval(ctx, j.At)
+	j.d.setRuleActions(probes, j.twin.Rules)
+	return probes, err
+}
+
+// setRuleActions gives each probe the actions that the rules choose there.
+func (d *diffusion) setRuleActions(probes []Probe, rules []*expr.Node) {
 	for i := range probes {
-		point, _ := j.d.point(j.At[i])
+		point, _ := d.point(probes[i].At)
 		at, actions := map[*expr.Node]float64{}, [][]float64{}
-		for k, x := range j.d.Vars() {
+		for k, x := range d.Vars() {
 			at[x] = point[k]
 		}
-		for _, rule := range j.twin.Rules {
+		for _, rule := range rules {
 			actions = append(actions, []float64{rule.Eval(at)})
 		}
 		// On the boundary a rule need have no value.
 		if !slices.ContainsFunc(actions, func(a []float64) bool { return number(a[0]) == nil }) {
-			probes[i].Action = named(j.d.ActionNames, actions, 0)
+			probes[i].Action = named(d.ActionNames, actions, 0)
 		}
 	}
-	return probes, err
 }
 
 // meanLoss averages the loss at time 0 over the probes that were asked for, or else over the starting mass.

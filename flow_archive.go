@@ -100,12 +100,15 @@ func loadStudy(file *result.File) (_ any, err error) {
 func (c *Comparison) Save(path string) error {
 	return result.Save(path, "compare", c, func() ([]data.Array, error) {
 		arrays, err := c.problem.arrays()
-		if err != nil {
-			return nil, err
+		if err != nil || c.Atlas == nil {
+			return arrays, err
 		}
 		atlas, err := c.Atlas.arrays(c.problem, "", false)
 		return append(arrays, atlas...), err
 	}, func() ([]data.Array, error) {
+		if c.Atlas == nil {
+			return c.probeTable()
+		}
 		return c.Atlas.table(c.problem, "value", "optimum", "occupancy", "loss"), nil
 	})
 }
@@ -114,6 +117,9 @@ func loadComparison(file *result.File) (_ any, err error) {
 	c := new(Comparison)
 	if c.problem, err = loadSummary(file, c); err != nil {
 		return nil, err
+	}
+	if !file.Has("maps") { // it was made with networks
+		return c, nil
 	}
 	if c.Atlas, err = loadAtlas(file, c.problem, "", 1); err != nil {
 		return nil, err
@@ -199,7 +205,7 @@ func traceTable(p *Problem, t Trajectory) []data.Array {
 		tableColumn("tau", rows, func(r traceRow) float64 { return r.Tau }),
 		tableColumn("temperature", rows, func(r traceRow) float64 { return orNaN(r.Temperature) }),
 	}
-	columns = append(columns, p.pointColumns("state", rows, func(r traceRow) Point { return r.At })...)
+	columns = append(columns, pointColumns(p, "state", rows, func(r traceRow) Point { return r.At })...)
 	for _, c := range traceColumns {
 		cell := func(r traceRow) float64 {
 			if c.diagnosed && r.Diagnosis == nil {
@@ -211,15 +217,15 @@ func traceTable(p *Problem, t Trajectory) []data.Array {
 			columns = append(columns, tableColumn(c.name, rows, cell))
 		}
 	}
-	return append(columns, p.pointColumns("action", rows, func(r traceRow) Point { return r.Action })...)
+	return append(columns, pointColumns(p, "action", rows, func(r traceRow) Point { return r.Action })...)
 }
 
 // pointColumns spreads the points of a kind, "state" or "action", over columns: an MDP's one of labels, or KIND_NAME for
 // each variable of a model.
-func (p *Problem) pointColumns(kind string, rows []traceRow, of func(traceRow) Point) (columns []data.Array) {
+func pointColumns[R any](p *Problem, kind string, rows []R, of func(R) Point) (columns []data.Array) {
 	d := p.diffusion
 	if d == nil {
-		return []data.Array{tableColumn(kind, rows, func(r traceRow) string {
+		return []data.Array{tableColumn(kind, rows, func(r R) string {
 			if label := of(r)[kind]; label != nil {
 				return fmt.Sprint(label)
 			}
@@ -232,7 +238,7 @@ func (p *Problem) pointColumns(kind string, rows []traceRow, of func(traceRow) P
 	}
 	for _, name := range names {
 		for k := range name.Size {
-			columns = append(columns, tableColumn(kind+"_"+vars[name.First+k].Name, rows, func(r traceRow) float64 {
+			columns = append(columns, tableColumn(kind+"_"+vars[name.First+k].Name, rows, func(r R) float64 {
 				return element(of(r), name, k)
 			}))
 		}

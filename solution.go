@@ -23,6 +23,8 @@ type Solution struct {
 	Points []int   `json:"points"`          // on each axis of the finest grid, in the model's order
 	Steps  int     `json:"steps,omitempty"` // in time
 
+	Network *Network `json:"network,omitempty"` // of a learned solution, which has no Points
+
 	// Gap is proven: no value on the grid is further than this from the optimum of the discrete system.
 	Gap *float64 `json:"gap"`
 

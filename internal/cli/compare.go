@@ -8,24 +8,28 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/result"
 )
 
 func compareCommand() *cobra.Command {
 	var policy []string
+	var iterations int
 	j := newJob(&cobra.Command{
 		Use:   "compare INPUT",
 		Short: "Value your own policy: what it loses, and in which states",
 		Example: "  lehr compare model.toml --policy 'u=-x' --at x=0.3\n" +
+			"  lehr compare learned.npz --policy 'u=-x'\n" +
 			"  lehr compare transitions.csv --factor 0.95 --policy policy.csv",
 	}, inputFiles, func(ctx context.Context, j *job, path string) (*answer, error) {
 		if err := j.spare(policy...); err != nil {
 			return nil, err
 		}
-		p, err := j.open(path)
+		p, optimum, err := j.openCompared(path)
 		if err != nil {
 			return nil, err
 		}
-		c, err := lehr.Compare(ctx, p, lehr.CompareOptions{Options: j.options, Policy: policy})
+		c, err := lehr.Compare(ctx, p, lehr.CompareOptions{Options: j.options, Policy: policy, Optimum: optimum, Iterations: iterations})
 		if err != nil {
 			return nil, err
 		}
@@ -33,7 +37,31 @@ func compareCommand() *cobra.Command {
 	})
 	j.Flags().StringArrayVar(&policy, "policy", nil,
 		"a `RULE` such as u=-x for each action, or for an MDP a CSV file of state and action")
-	return j.with("set", "factor", "tau", "tol", "points", "gap", "threads", "memory", "seconds")
+	j.Flags().Var(count(&iterations), "iterations", "with networks in place of a grid, stop each fit after this many steps")
+	return j.with("set", "factor", "tau", "tol", "points", "gap", "seed", "threads", "memory", "seconds")
+}
+
+// openCompared reads a model or an MDP, or else a saved solution, whose problem and probes it takes.
+func (j *job) openCompared(path string) (*lehr.Problem, *lehr.Solution, error) {
+	file, err := result.Open(path)
+	if err != nil {
+		p, err := j.open(path)
+		return p, nil, err
+	}
+	file.Close()
+	if len(j.set) > 0 || j.input.Factor != nil {
+		return nil, nil, fault.New("%s is a saved result, whose problem --set and --factor cannot change", path)
+	}
+	s, err := lehr.Load(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(j.at) == 0 {
+		for _, probe := range s.Probes {
+			j.options.At = append(j.options.At, probe.At)
+		}
+	}
+	return s.Problem(), s, j.readProbes(s.Problem())
 }
 
 func (t *text) comparison(p *lehr.Problem, c *lehr.Comparison) {

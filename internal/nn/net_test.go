@@ -159,3 +159,19 @@ func TestSquaresFitsACurve(t *testing.T) {
 		t.Errorf("the mean square is %g", step.After)
 	}
 }
+
+func TestActorGradientMatchesFiniteDifferences(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 10))
+	a := NewActor(3, 5, 2, rng)
+	a.Weights = normals(rng, len(a.Weights))
+	in, mix, got := normals(rng, 3*Block), normals(rng, 2*Block), make([]float64, len(a.Weights))
+	a.Run(in)
+	a.AddGradient(got, mix)
+	for j := range got {
+		want := 0.0
+		for i, slope := range difference(a.Weights[j:j+1], func() []float64 { return a.Run(in) }) {
+			want += slope * mix[i]
+		}
+		near(t, "the gradient", got[j:], []float64{want})
+	}
+}

@@ -69,9 +69,9 @@ func relief(share float64) float64 {
 	switch {
 	case share > 0.99:
 		return 1.0 / 8
-	case share > 0.75:
+	case share > 0.6:
 		return 1.0 / 3
-	case share > 0.4:
+	case share > 0.3:
 		return 1
 	}
 	return 2

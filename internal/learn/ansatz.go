@@ -1,0 +1,282 @@
+package learn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// A Blend is a way to make one function that vanishes on the boundary from one for each piece of it.
+type Blend int
+
+// The blends.
+const (
+	Unblended Blend = iota // the exit amounts are not built in: they are fitted at points of the boundary
+	Product
+	Harmonic // the reciprocal of the sum of reciprocals, which does not dwindle with the number of pieces
+)
+
+// An Ansatz writes a value as v = G + D·N(φ). G has the exit and terminal amounts, D vanishes where they are paid,
+// and N is a network of the features φ. With a problem, its fields fix all three.
+type Ansatz struct {
+	Exit     Blend
+	Terminal bool  // whether the terminal amount is built in
+	Faces    []int // the ends of ranges that can be reached, as 2·state + side
+
+	Center, Width []float64 // by state, in the coordinate of its axis
+	Levels        []float64 // a typical size of each piece of Inside
+}
+
+// kinked lists the operations that can hide a jump in a value or its slope. No sample of points would see the
+// infinite curvature there, so amounts that use them are never built in.
+var kinked = []expr.Op{
+	expr.Not, expr.Abs, expr.Sign, expr.Floor, expr.Min, expr.Max, expr.Atan2,
+	expr.Less, expr.LessEqual, expr.Equal, expr.And, expr.Or, expr.If,
+}
+
+func smooth(nodes ...*expr.Node) bool {
+	ok := true
+	expr.Walk(func(n *expr.Node) {
+		root := n.Op == expr.Sqrt || n.Op == expr.Pow && n.Args[1].Op == expr.Const && n.Args[1].Value > 0 && n.Args[1].Value <= 1
+		ok = ok && !slices.Contains(kinked, n.Op) && (!root || !isSquare(n.Args[0]))
+	}, nodes...)
+	return ok
+}
+
+// isSquare reports whether n is a square, whose root is an absolute value.
+func isSquare(n *expr.Node) bool { return n.Op == expr.Mul && n.Args[0] == n.Args[1] }
+
+// pieces returns functions that are all positive just where the condition holds, and smooth if that can be arranged.
+func pieces(condition *expr.Node) []*expr.Node {
+	switch condition.Op {
+	case expr.And:
+		return append(pieces(condition.Args[0]), pieces(condition.Args[1])...)
+	case expr.Less, expr.LessEqual:
+		return below(condition.Args[0], condition.Args[1])
+	case expr.Not:
+		if c := condition.Args[0]; c.Op == expr.Less || c.Op == expr.LessEqual {
+			return below(c.Args[1], c.Args[0])
+		}
+	}
+	return []*expr.Node{condition}
+}
+
+// below returns the pieces of a < b.
+func below(a, b *expr.Node) []*expr.Node {
+	switch {
+	case a.Op == expr.Max:
+		return append(below(a.Args[0], b), below(a.Args[1], b)...)
+	case b.Op == expr.Min:
+		return append(below(a, b.Args[0]), below(a, b.Args[1])...)
+	case isRoot(a) && b.Op == expr.Const && b.Value > 0, isRoot(b) && a.Op == expr.Const && a.Value > 0:
+		return []*expr.Node{square(b).Sub(square(a))}
+	}
+	return []*expr.Node{b.Sub(a)}
+}
+
+func isRoot(n *expr.Node) bool { return n.Op == expr.Sqrt || n.Op == expr.Abs }
+
+func square(n *expr.Node) *expr.Node {
+	switch n.Op {
+	case expr.Sqrt:
+		return n.Args[0]
+	case expr.Abs:
+		return n.Args[0].Mul(n.Args[0])
+	}
+	return n.Mul(n)
+}
+
+func insidePieces(p *problem.Problem) []*expr.Node {
+	if p.Inside == nil {
+		return nil
+	}
+	return pieces(p.Inside)
+}
+
+// amounts returns the distinct expressions that are paid on the exit boundary.
+func (a *Ansatz) amounts(p *problem.Problem) (all []*expr.Node) {
+	if p.Inside != nil && p.Exit != nil {
+		all = append(all, p.Exit)
+	}
+	for _, face := range a.Faces {
+		if amount := p.States[face/2].Ends[face%2].Amount; !slices.Contains(all, amount) {
+			all = append(all, amount)
+		}
+	}
+	return all
+}
+
+// base returns G.
+func (a *Ansatz) base(p *problem.Problem) *expr.Node {
+	base := p.Graph.Const(0)
+	if a.Exit != Unblended {
+		base = a.amounts(p)[0]
+	}
+	if a.Terminal {
+		last := expr.Substitution(map[*expr.Node]*expr.Node{p.Time: p.Graph.Const(p.Horizon)})
+		base = base.Sub(last(base)).Add(last(p.Terminal))
+	}
+	return base
+}
+
+// coordinate returns a state, centered and scaled.
+func (a *Ansatz) coordinate(p *problem.Problem, i int) *expr.Node {
+	x := p.States[i].Var
+	if p.States[i].Log {
+		x = expr.Apply(expr.Log, x)
+	}
+	return x.Plus(-a.Center[i]).Scale(1 / a.Width[i])
+}
+
+// walls returns a function for each piece of the exit boundary, which vanishes there and is about 1 far from it.
+func (a *Ansatz) walls(p *problem.Problem) (walls []*expr.Node) {
+	for k, piece := range insidePieces(p) {
+		walls = append(walls, piece.Scale(1/a.Levels[k]))
+	}
+	for i, s := range p.States {
+		lo, hi := slices.Contains(a.Faces, 2*i), slices.Contains(a.Faces, 2*i+1)
+		above, under := s.Var.Plus(-s.Range[0]), s.Var.Neg().Plus(s.Range[1])
+		switch half := (s.Range[1] - s.Range[0]) / 2; {
+		case lo && hi:
+			walls = append(walls, above.Mul(under).Scale(1/(half*half)))
+		case lo || hi:
+			if hi {
+				above = under
+			}
+			if half = a.Width[i]; s.Log {
+				half = math.Exp(a.Center[i])
+			}
+			walls = append(walls, expr.Apply(expr.Tanh, above.Scale(0.5/half)))
+		}
+	}
+	return walls
+}
+
+// wall returns the part of D that vanishes on the exit boundary.
+func (a *Ansatz) wall(p *problem.Problem) *expr.Node {
+	const onWall = 1e-13 // keeps a slope finite there
+	one := p.Graph.Const(1)
+	switch a.Exit {
+	case Product:
+		return productOf(one, a.walls(p))
+	case Harmonic:
+		var reciprocals []*expr.Node
+		for _, w := range a.walls(p) {
+			reciprocals = append(reciprocals, one.Div(w.Plus(onWall)))
+		}
+		return p.Graph.Const(float64(len(reciprocals))).Div(p.Graph.Sum(reciprocals...))
+	}
+	return one
+}
+
+// productOf multiplies by halves, so that a derivative rebuilds few of the products.
+func productOf(one *expr.Node, factors []*expr.Node) *expr.Node {
+	switch half := len(factors) / 2; len(factors) {
+	case 0:
+		return one
+	case 1:
+		return factors[0]
+	default:
+		return productOf(one, factors[:half]).Mul(productOf(one, factors[half:]))
+	}
+}
+
+// factor returns D.
+func (a *Ansatz) factor(p *problem.Problem) *expr.Node {
+	if a.Terminal {
+		return a.wall(p).Mul(remaining(p))
+	}
+	return a.wall(p)
+}
+
+// remaining returns the share of the horizon that is left.
+func remaining(p *problem.Problem) *expr.Node { return p.Time.Scale(-1 / p.Horizon).Plus(1) }
+
+// A kind is a kind of feature.
+type kind uint8
+
+const (
+	clock  kind = 1 << iota // the time
+	radius                  // the squared distance from the center, for each vector and for the other states together
+	shape                   // G and the wall, and where exits are fitted the direction of the nearest corner
+	pooled                  // the mean of each vector
+	scalar                  // a state that is not part of a vector
+	member                  // an element of a vector
+)
+
+// A feature is an input that a network may take. Running costs are never among them.
+type feature struct {
+	node  *expr.Node
+	kind  kind
+	state int // of a scalar or a member
+}
+
+// features lists all of them. Saved results refer to them by their place here.
+func (a *Ansatz) features(p *problem.Problem) (all []feature) {
+	add := func(k kind, node *expr.Node) { all = append(all, feature{node: node, kind: k}) }
+	if p.Horizon > 0 {
+		add(clock, p.Time)
+		if !a.Terminal { // a kink in the terminal amount spreads like the root of the time left
+			add(shape, expr.Apply(expr.Sqrt, remaining(p).Plus(1e-3)))
+		}
+	}
+	addRadius := func(squares *expr.Node) {
+		add(radius, squares)
+		add(shape, expr.Apply(expr.Sqrt, squares.Plus(0.01))) // tells the points near the center apart
+	}
+	others := p.Graph.Const(0)
+	for _, name := range p.StateNames {
+		sum, squares, k := p.Graph.Const(0), p.Graph.Const(0), scalar
+		if name.Size > 1 {
+			k = member
+		}
+		for i := name.First; i < name.First+name.Size; i++ {
+			x := a.coordinate(p, i)
+			sum, squares = sum.Add(x), squares.Add(x.Mul(x))
+			all = append(all, feature{x, k, i})
+		}
+		if k == scalar {
+			others = others.Add(squares)
+			continue
+		}
+		addRadius(squares)
+		add(pooled, sum)
+	}
+	addRadius(others)
+	add(shape, a.wall(p))
+	add(shape, a.base(p))
+	if a.Exit == Unblended {
+		for _, corner := range a.corners(p) {
+			add(shape, corner)
+		}
+	}
+	return all
+}
+
+// corners returns the share of each face in the nearness of a point to the boundary of a small box. It depends on the
+// direction from which a corner is approached, as a value does whose exit amount jumps there.
+func (a *Ansatz) corners(p *problem.Problem) (shares []*expr.Node) {
+	if len(p.States) > 3 || len(a.Faces) < 3 {
+		return nil
+	}
+	for _, face := range a.Faces {
+		s := p.States[face/2]
+		distance := s.Var.Plus(-s.Range[face%2]).Scale(float64(1-2*(face%2)) / a.Width[face/2])
+		shares = append(shares, p.Graph.Const(1).Div(distance.Plus(1e-9)))
+	}
+	total := p.Graph.Sum(shares...)
+	for k := range shares {
+		shares[k] = shares[k].Div(total)
+	}
+	return shares
+}
+
+func nodesOf(features []feature) []*expr.Node {
+	nodes := make([]*expr.Node, len(features))
+	for k, f := range features {
+		nodes[k] = f.node
+	}
+	return nodes
+}

@@ -1,0 +1,151 @@
+package learn
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/nn"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// actorCritic alternates a fit of the actor's value with an improvement of the actor.
+func (t *trainer) actorCritic() {
+	// A polynomial finds the problem's scales. It takes no step, so it learns nothing for the actor.
+	t.review(t.newCandidate(families[0], t.ansatz))
+	t.best = nil
+	c := t.newCandidate(denseFamily, t.ansatz)
+	coach := newCoach(newActor(t.p, t.inner(c, 1024), t.rng), t.Method, t.rng)
+	iterate := t.equationCritic(c, coach)
+	if t.Paths {
+		iterate = t.pathsCritic(c, coach)
+	}
+	for !t.done() {
+		for range roundSteps {
+			if t.step(iterate); t.spent() {
+				break
+			}
+		}
+		t.review(c)
+	}
+}
+
+// equationCritic returns an iteration whose critic fits the linear equation of the actor's policy, averaged over draws.
+// The first variation is then Lᵃv + f + τ·ln dπ/dμ.
+func (t *trainer) equationCritic(c *candidate, coach *coach) func() {
+	machine := expr.Compile(expr.Varying(append(t.p.Vars(), t.p.ActionVars()...)...), t.terms).Machine()
+	terms := nn.NewColumns(len(t.terms))
+	termsOf := func(s sample, d draw) nn.Columns {
+		for k, column := range machine.Run(nn.Block, appendColumns(appendColumns(nil, s.points), d.actions)) {
+			copy(terms.At(k), column)
+		}
+		if t.tau > 0 {
+			vec.Axpy(terms.At(t.source()), t.tau, d.density)
+		}
+		return terms
+	}
+	return func() {
+		samples := coach.sample(t.inner(c, max(c.rows(), actorPoints)))
+		b := &batch{blocks: t.boundaryBlocks(c, c.rows()), readers: c.readers, choosers: t.choosers}
+		for _, s := range samples {
+			mean := nn.NewColumns(len(t.terms))
+			for _, d := range s.draws {
+				vec.Axpy(mean, 1/float64(len(s.draws)), termsOf(s, d))
+			}
+			b.blocks = append(b.blocks, block{s.points, mean, slices.Repeat([]float64{t.life}, nn.Block)})
+		}
+		c.damping = max(c.damping, noisyDamping)
+		t.descend(c, b)
+		t.rng.Shuffle(len(samples), func(i, j int) { samples[i], samples[j] = samples[j], samples[i] })
+		samples = samples[:actorPoints/nn.Block]
+		for _, s := range samples {
+			jet := c.readers[0].read(c.net, s.points)
+			for k, d := range s.draws {
+				s.draws[k].advantage = make([]float64, nn.Block)
+				residual(s.draws[k].advantage, termsOf(s, d), jet)
+			}
+		}
+		coach.improve(samples)
+	}
+}
+
+// noisyDamping is the least damping for rows that hold sampling noise, which a freer step would fit.
+const noisyDamping = 1e-3
+
+// pathsCritic returns an iteration whose critic sees the model only through simulated steps.
+func (t *trainer) pathsCritic(c *candidate, coach *coach) func() {
+	m := newEuler(t.domain)
+	critic := newMartingale(t.p, c.design, c.net.Weights, m, coach, &t.squares, t.tau)
+	return func() {
+		m.dt[0] = t.typicalStep(c) / 2
+		critic.iterate(t.ctx, func(n int) [][]float64 { return t.inner(c, n) }, t.boundaryBlocks(c, c.rows()))
+		c.net = c.net.Layout.With(critic.net.Weights)
+	}
+}
+
+// typicalStep returns the median time step of the candidate's paths.
+func (t *trainer) typicalStep(c *candidate) float64 {
+	return t.median(c, func(point, lane []float64) float64 { return min(t.timeStep(point, lane), t.life/8) })
+}
+
+// euler simulates a model by steps of one length. Its noises are ±1, which is as good as Gaussian for means, and
+// leaves less variance.
+type euler struct {
+	*domain
+	machine *expr.Machine
+	dt      []float64
+	motions int
+}
+
+func newEuler(d *domain) *euler {
+	p, g := d.p, d.p.Graph
+	m := &euler{domain: d, dt: make([]float64, 1)}
+	step := g.Var("#dt")
+	dt, later := step, p.Time
+	if p.Horizon > 0 {
+		later = p.Time.Add(step).Min(g.Const(p.Horizon))
+		dt = later.Sub(p.Time)
+	}
+	var noises, outputs []*expr.Node
+	for i, s := range p.States {
+		change := s.Drift.Mul(dt)
+		for _, l := range s.Noise {
+			for len(noises) <= l.Motion {
+				noises = append(noises, g.Var("#noise"+strconv.Itoa(len(noises))))
+			}
+			change = change.Add(l.Size.Mul(expr.Apply(expr.Sign, noises[l.Motion])).Mul(expr.Apply(expr.Sqrt, dt)))
+		}
+		next := s.Var.Add(change)
+		if s.Log {
+			ito := p.Covariance(i, i).Mul(dt).Div(s.Var).Scale(0.5)
+			next = s.Var.Mul(expr.Apply(expr.Exp, change.Sub(ito).Div(s.Var)))
+		}
+		outputs = append(outputs, next)
+	}
+	outputs = append(outputs, later, p.Running.Mul(dt), expr.Apply(expr.Exp, p.Discount.Mul(dt).Neg()), dt)
+	inputs := append(expr.Varying(slices.Concat(p.Vars(), p.ActionVars(), noises)...), expr.Input{Var: step, Uniform: true})
+	m.machine, m.motions = expr.Compile(inputs, outputs).Machine(), len(noises)
+	return m
+}
+
+func (m *euler) noises() int { return m.motions }
+
+func (m *euler) step(points, actions, noise, next nn.Columns) (cost, factor, span []float64) {
+	out := m.machine.Run(nn.Block, append(appendColumns(appendColumns(appendColumns(nil, points), actions), noise), m.dt))
+	n := next.Count()
+	for i := range n {
+		copy(next.At(i), out[i])
+	}
+	return out[n], out[n+1], out[n+2]
+}
+
+func (m *euler) ended(points [][]float64) []bool {
+	over, _ := m.end(points)
+	return over
+}
+
+func (m *euler) settle(before, after [][]float64) []float64 {
+	m.cross(before, after)
+	_, paid := m.end(after)
+	return paid
+}

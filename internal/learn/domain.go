@@ -1,0 +1,338 @@
+package learn
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/nn"
+	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// An axis is a state in the coordinate that the fit works in: its logarithm under log spacing, and else itself.
+type axis struct {
+	log           bool
+	lo, hi        float64
+	center, scale float64 // scale is the standard deviation of the points that the fit sees
+}
+
+func (a *axis) to(x float64) float64 {
+	if a.log {
+		return math.Log(x)
+	}
+	return x
+}
+
+func (a *axis) from(y float64) float64 {
+	if a.log {
+		return math.Exp(y)
+	}
+	return y
+}
+
+func (a *axis) bounded() bool { return a.hi-a.lo <= math.MaxFloat64 }
+
+// A domain draws points of a problem: its states, and last the time. It serves one goroutine.
+type domain struct {
+	p       *problem.Problem
+	axes    []axis
+	bounded bool
+	probes  [][]float64
+	ending  *expr.Machine // whether the process is over, and what is then paid
+	columns nn.Columns
+}
+
+func newDomain(p *problem.Problem, probes [][]float64, rng *rand.Rand) (*domain, error) {
+	over, amount := policy.Ending(p)
+	d := &domain{p: p, bounded: true, probes: probes, columns: nn.NewColumns(len(p.States) + 1)}
+	d.ending = expr.Compile(expr.Varying(p.Vars()...), []*expr.Node{over, amount}).Machine()
+	for i, s := range p.States {
+		a := axis{log: s.Log}
+		a.lo, a.hi = a.to(s.Range[0]), a.to(s.Range[1])
+		a.center, a.scale = (a.lo+a.hi)/2, (a.hi-a.lo)/4
+		if !a.bounded() {
+			if s.Start == nil && len(probes) == 0 {
+				return nil, fault.New("%s is unbounded: give it a `start`, or give a point with --at", s.Var.Name)
+			}
+			d.bounded = false
+			a.center, a.scale = d.guess(i, a)
+		}
+		d.axes = append(d.axes, a)
+	}
+	if err := d.findCenter(rng); err != nil {
+		return nil, err
+	}
+	if d.bounded {
+		d.measure(d.cover(rng, 1024), true)
+	}
+	return d, nil
+}
+
+// guess returns the center and scale of an unbounded axis, before any path has been seen.
+func (d *domain) guess(i int, a axis) (center, scale float64) {
+	switch start := d.p.States[i].Start; {
+	case start == nil:
+		center = a.to(d.probes[0][i])
+	case start.SD > 0:
+		center, scale = a.to(start.Mean), a.to(start.Mean+start.SD)-a.to(start.Mean)
+	default:
+		center, scale = (a.to(start.Lo)+a.to(start.Hi))/2, (a.to(start.Hi)-a.to(start.Lo))/2
+	}
+	if math.IsInf(center-scale, 0) || math.IsNaN(center-scale) {
+		return 0, 1
+	}
+	if scale == 0 {
+		scale = 0.5
+		if !a.log && center != 0 {
+			scale = math.Abs(center) / 2
+		}
+	}
+	return center, scale
+}
+
+// findCenter moves the center into the domain where the domain is too small a part of the box to be found from outside.
+// It climbs Level at random, and then takes the mean of a walk that stays inside.
+func (d *domain) findCenter(rng *rand.Rand) error {
+	if d.p.Inside == nil || len(d.inside(d.candidates(rng, 512))) >= 32 {
+		return nil
+	}
+	machine := expr.Compile(expr.Varying(d.p.Vars()...), []*expr.Node{d.p.Level()}).Machine()
+	best, height, inside := d.centerPoint(), math.Inf(-1), 0
+	mean := make([]float64, len(d.axes))
+	for range 2000 {
+		trials := make([][]float64, nn.Block)
+		for j := range trials {
+			trials[j] = d.jitter(rng, best, 2*math.Pow(rng.Float64(), 4))
+		}
+		levels := machine.Run(nn.Block, d.load(trials))[0]
+		for j, level := range levels {
+			if level > min(height, 0) && d.inBox(trials[j]) {
+				best, height = trials[j], level
+			}
+		}
+		if height > 0 {
+			inside++
+			for i, a := range d.axes {
+				mean[i] += (a.to(best[i]) - mean[i]) / float64(inside)
+			}
+		}
+	}
+	for i := range d.axes {
+		d.axes[i].center = mean[i]
+	}
+	if inside == 0 || len(d.inside(d.candidates(rng, 4096))) < 8 {
+		return d.p.Fault("inside", "`inside` leaves too little of the states' ranges for lehr learn to find; narrow the ranges")
+	}
+	return nil
+}
+
+func (d *domain) centerPoint() []float64 {
+	point := make([]float64, len(d.axes)+1)
+	for i, a := range d.axes {
+		point[i] = a.from(a.center)
+	}
+	return point
+}
+
+func (d *domain) inBox(point []float64) bool {
+	for i, s := range d.p.States {
+		if !(point[i] > s.Range[0] && point[i] < s.Range[1]) {
+			return false
+		}
+	}
+	return true
+}
+
+// jitter returns a point near the given one, at that many scales.
+func (d *domain) jitter(rng *rand.Rand, point []float64, by float64) []float64 {
+	moved := slices.Clone(point)
+	for i, a := range d.axes {
+		moved[i] = a.from(a.to(point[i]) + by*a.scale*rng.NormFloat64())
+	}
+	return moved
+}
+
+// measure sets the scales from points: on the unbounded axes, or on all.
+func (d *domain) measure(points [][]float64, all bool) {
+	values := make([]float64, len(points))
+	for i, a := range d.axes {
+		if !all && a.bounded() {
+			continue
+		}
+		for j, point := range points {
+			values[j] = a.to(point[i])
+		}
+		if _, sd := moments(values); sd > 0 && !math.IsInf(sd, 0) {
+			d.axes[i].scale = sd
+		}
+	}
+}
+
+// start draws a point from the law that the model's `start` keys give. Other states are uniform, or those of a probe.
+func (d *domain) start(rng *rand.Rand) []float64 {
+	point := make([]float64, len(d.axes)+1)
+	if len(d.probes) > 0 {
+		copy(point, d.probes[rng.IntN(len(d.probes))])
+	}
+	for i, a := range d.axes {
+		switch s := d.p.States[i].Start; {
+		case s != nil && s.SD > 0:
+			point[i] = s.Mean + s.SD*rng.NormFloat64()
+		case s != nil:
+			point[i] = s.Lo + (s.Hi-s.Lo)*rng.Float64()
+		case a.bounded():
+			point[i] = a.from(a.lo + (a.hi-a.lo)*rng.Float64())
+		}
+	}
+	return point
+}
+
+// candidates draws points of the box. In many dimensions a uniform point is always far from the center, so most are
+// pulled toward it; that also finds a ball, which fills next to none of its box.
+func (d *domain) candidates(rng *rand.Rand, count int) [][]float64 {
+	points := make([][]float64, count)
+	for j := range points {
+		point, pull := make([]float64, len(d.axes)+1), 1.0
+		if !d.bounded {
+			point = d.jitter(rng, d.start(rng), 0.7*rng.Float64())
+		}
+		if u := rng.Float64(); len(d.axes) > 3 && u < 0.1 {
+			pull = rng.Float64()
+		} else if len(d.axes) > 3 && u < 0.7 {
+			pull = math.Sqrt(rng.Float64())
+		}
+		for i, a := range d.axes {
+			if a.bounded() {
+				point[i] = a.from(a.center + pull*(a.lo+(a.hi-a.lo)*rng.Float64()-a.center))
+			}
+		}
+		if d.bounded {
+			point[len(d.axes)] = d.p.Horizon * max(0, 1.05*rng.Float64()-0.05)
+		}
+		points[j] = point
+	}
+	return points
+}
+
+// cover draws points all over a bounded domain, and around the starting points of an unbounded one.
+func (d *domain) cover(rng *rand.Rand, count int) [][]float64 {
+	return d.gather(count, func(n int) [][]float64 { return d.inside(d.candidates(rng, n)) })
+}
+
+// gather calls draw until it has that many points. It returns fewer only if they are very rare.
+func (d *domain) gather(count int, draw func(n int) [][]float64) [][]float64 {
+	var points [][]float64
+	for tries := 0; len(points) < count && tries < 4000; tries++ {
+		points = append(points, draw(max(nn.Block, count/4))...)
+		if tries >= 100 && len(points) == 0 {
+			break
+		}
+	}
+	return points[:min(count, len(points))]
+}
+
+// load lays out up to a block of points as columns, repeating them to fill it.
+func (d *domain) load(points [][]float64) [][]float64 {
+	transpose(d.columns, points)
+	return slices.Collect(slices.Chunk([]float64(d.columns), nn.Block))
+}
+
+func transpose(dst nn.Columns, points [][]float64) {
+	for j := range nn.Block {
+		for i, x := range points[j%len(points)] {
+			dst[i*nn.Block+j] = x
+		}
+	}
+}
+
+// pointAt returns one point of a block.
+func pointAt(block nn.Columns, j int) []float64 {
+	point := make([]float64, block.Count())
+	for i := range point {
+		point[i] = block[i*nn.Block+j]
+	}
+	return point
+}
+
+// end returns, for each point, whether the process is over there, and what is then paid.
+func (d *domain) end(points [][]float64) (over []bool, paid []float64) {
+	for block := range slices.Chunk(points, nn.Block) {
+		out := d.ending.Run(len(block), d.load(block))
+		for j := range block {
+			over, paid = append(over, out[0][j] != 0), append(paid, out[1][j])
+		}
+	}
+	return over, paid
+}
+
+// inside returns those of the points at which the process runs.
+func (d *domain) inside(points [][]float64) (kept [][]float64) {
+	over, _ := d.end(points)
+	for j, point := range points {
+		if !over[j] && d.inBox(point) {
+			kept = append(kept, point)
+		}
+	}
+	return kept
+}
+
+// cross moves each point of beyond, where the process is over, to where the segment from within leaves the domain.
+func (d *domain) cross(within, beyond [][]float64) {
+	near, middle := make([][]float64, len(within)), make([][]float64, len(within))
+	for j := range near {
+		near[j], middle[j] = slices.Clone(within[j]), slices.Clone(within[j])
+	}
+	for range 32 {
+		for j, point := range middle {
+			for i := range point {
+				point[i] = near[j][i] + (beyond[j][i]-near[j][i])/2
+			}
+		}
+		over, _ := d.end(middle)
+		for j, point := range middle {
+			if over[j] {
+				copy(beyond[j], point)
+			} else {
+				copy(near[j], point)
+			}
+		}
+	}
+	for _, point := range beyond {
+		for i, s := range d.p.States {
+			point[i] = min(max(point[i], s.Range[0]), s.Range[1])
+		}
+	}
+}
+
+// edge draws points of the exit boundary, by jumping out from inner points.
+func (d *domain) edge(rng *rand.Rand, count int, inner func(n int) [][]float64) [][]float64 {
+	return d.gather(count, func(n int) [][]float64 {
+		var within, beyond [][]float64
+		from := inner(n)
+		jumps := make([][]float64, len(from))
+		for j, point := range from {
+			jumps[j] = d.jitter(rng, point, 2*rng.Float64())
+		}
+		over, _ := d.end(jumps)
+		for j := range jumps {
+			if over[j] {
+				within, beyond = append(within, from[j]), append(beyond, jumps[j])
+			}
+		}
+		d.cross(within, beyond)
+		return beyond
+	})
+}
+
+func moments(x []float64) (mean, sd float64) {
+	for _, v := range x {
+		mean += v / float64(len(x))
+	}
+	for _, v := range x {
+		sd += (v - mean) * (v - mean) / float64(len(x))
+	}
+	return mean, math.Sqrt(sd)
+}

@@ -1,0 +1,131 @@
+package learn
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/nn"
+)
+
+// annealing is the heat of a new candidate's first steps.
+var annealing = []float64{1, 1, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01}
+
+const roundSteps = 10
+
+// An entrant is a family that has not been tried yet.
+type entrant struct {
+	family
+	ansatz Ansatz
+	work   float64 // of its first round
+}
+
+func (t *trainer) entrants() (all []entrant) {
+	ansatzes := []Ansatz{t.ansatz}
+	if other := t.ansatz; other.Exit == Product && len(other.walls(t.p)) > 2 {
+		other.Exit = Harmonic
+		ansatzes = append(ansatzes, other)
+	}
+	for _, a := range ansatzes {
+		for _, f := range families {
+			if _, sizes := t.design(f, a, t.seen); len(sizes) > 0 {
+				all = append(all, entrant{f, a, float64(len(annealing)+5) * stepWork(nn.NewLayout(sizes[0], nil), t.states)})
+			}
+		}
+	}
+	return all
+}
+
+// stepWork is about the number of multiplications in one step. The ladder goes by that and never by the clock,
+// so that a run can be repeated.
+func stepWork(l *nn.Layout, states int) float64 {
+	return float64(baseRows(l)) * float64(l.Size()*l.Size()/2+12*l.Inputs*l.First*(2+l.Second)+3000*states)
+}
+
+// climb tries each family briefly, and gives the other rounds to the candidate that promises most. A costly family waits
+// until as much work has gone into cheaper ones, unless those have stalled.
+func (t *trainer) climb() {
+	waiting := t.entrants()
+	var field []*candidate
+	for !t.done() {
+		field = slices.DeleteFunc(field, func(c *candidate) bool { return c.retired })
+		var next *candidate
+		if len(field) > 0 {
+			next = slices.MinFunc(field, func(a, b *candidate) int { return cmp.Compare(a.promise(), b.promise()) })
+		}
+		const slight = 3e10
+		k := slices.IndexFunc(waiting, func(e entrant) bool { return e.work <= slight+t.work })
+		if k < 0 && len(waiting) > 0 && (next == nil || next.idle >= 3) {
+			k = 0
+		}
+		switch {
+		case k >= 0:
+			if c := t.newCandidate(waiting[k].family, waiting[k].ansatz); c != nil {
+				for t.round(c); !t.done() && t.deserves(c); {
+					t.round(c)
+				}
+				field = append(field, c)
+			}
+			waiting = slices.Delete(waiting, k, k+1)
+		case next != nil:
+			t.round(next)
+		default:
+			t.short = "no network fits it any better"
+			return
+		}
+	}
+}
+
+// deserves reports whether a newcomer should go on before the next family is tried: if its pace is still unknown and it
+// could catch up, or if it leads and is gaining fast.
+func (t *trainer) deserves(c *candidate) bool {
+	lead := t.best.verdict.exposure
+	return !c.retired && (c.rounds < 2 && c.promise() < lead || c.rate < 0.6 && c.record <= lead)
+}
+
+// promise is the exposure that a candidate would reach if it kept its pace for a few rounds.
+func (c *candidate) promise() float64 { return c.record * math.Pow(min(max(c.rate, 0.3), 1), 3) }
+
+// round trains a candidate for a few steps, judges it, and decides its future.
+func (t *trainer) round(c *candidate) {
+	heats := make([]float64, roundSteps)
+	if c.net.First == 0 {
+		heats = heats[:5]
+	}
+	if c.rounds == 0 {
+		heats = append(annealing[:len(annealing):len(annealing)], heats[:5]...)
+	}
+	if c.rounds > 1 && c.rate > 0.75 && len(c.larger) > 0 {
+		t.grow(c)
+		c.beforeGrow, c.rate, c.idle, c.damping = c.record, 0.5, 0, max(c.damping, 1e-8)
+	}
+	for _, heat := range heats {
+		t.work += stepWork(c.net.Layout, t.states)
+		if t.step(func() { t.newton(c, heat) }); t.spent() {
+			break
+		}
+	}
+	t.review(c)
+	patience := 8
+	if c.net.First == 0 {
+		patience = 1
+	}
+	gainless := c.rate > 0.85 && c.record > 0.8*c.beforeGrow && c.design.Family != denseFamily.name
+	c.retired = c.idle >= patience || gainless
+}
+
+// track updates a candidate's pace from its latest verdict.
+func (c *candidate) track() {
+	exposure := c.verdict.exposure
+	ratio := min(max(exposure/c.record, 0.1), 1.1)
+	if c.rounds++; math.IsNaN(ratio) {
+		ratio = 1
+	}
+	if c.rounds > 2 {
+		ratio = math.Sqrt(c.rate * ratio)
+	}
+	if c.idle++; exposure < 0.95*c.record {
+		c.idle = 0
+	}
+	c.rate, c.record = ratio, min(c.record, exposure)
+}

@@ -1,0 +1,121 @@
+package lehr
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/learn"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// LearnOptions are those of Learn. Seconds defaults to 60, or to no limit if Iterations is set.
+// Points, Gap and Means belong to grids, and are refused.
+type LearnOptions struct {
+	Options
+
+	// Method is "newton", the default, which needs no actor, or one of the actors "mirror", "ppo" and "gradient".
+	Method string
+
+	// Critic is how an actor's value is found: from the "equation", the default, or from simulated "paths" alone.
+	// With "paths" the default Method is "mirror".
+	Critic string
+
+	// Iterations limits the steps of the fit. A run that ends on it, or on Tol, is the same for the same Seed.
+	Iterations int
+}
+
+// A Network describes a learned value.
+type Network struct {
+	Method     string `json:"method"`
+	Family     string `json:"family"`
+	Weights    int    `json:"weights"`
+	Iterations int    `json:"iterations"`
+}
+
+const defaultLearnSeconds = 60
+
+// Learn finds the optimal value and policy of a model with a network in place of a grid. It returns the best fit that
+// it has when it meets Tol, runs out of Seconds or Iterations, or is interrupted; Short then says which.
+func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
+	if p.diffusion == nil {
+		return nil, fault.New("lehr learn takes a model file; use lehr solve for an MDP")
+	}
+	r, settings, err := o.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.cancel()
+	s, _, err := r.learn(ctx, p, p.diffusion.Problem, settings)
+	if err != nil {
+		return nil, err
+	}
+	s.Seconds = r.seconds()
+	return s, nil
+}
+
+// begin checks the options and fills in their defaults. The caller must cancel the run.
+func (o LearnOptions) begin(ctx context.Context) (*run, learn.Options, error) {
+	if err := o.check(); err != nil {
+		return nil, learn.Options{}, err
+	}
+	if o.Seconds == 0 && o.Iterations == 0 {
+		o.Seconds = defaultLearnSeconds
+	}
+	r, err := o.Options.begin(ctx)
+	if err != nil {
+		return nil, learn.Options{}, err
+	}
+	settings := learn.Options{
+		Method: learn.Newton, Paths: o.Critic == "paths", Tau: r.Tau, Tol: r.Tol, Iterations: o.Iterations,
+		Seed: r.Seed, Memory: r.Memory, Pool: r.pool, Progress: r.Progress,
+	}
+	if settings.Paths {
+		settings.Method = learn.Mirror
+	}
+	settings.Method = cmp.Or(learn.Method(o.Method), settings.Method)
+	return r, settings, nil
+}
+
+func (o LearnOptions) check() error {
+	methods, critics := []string{"newton", "mirror", "ppo", "gradient"}, []string{"equation", "paths"}
+	switch {
+	case o.Method != "" && !slices.Contains(methods, o.Method):
+		return fault.New("--method: there is no method %q%s", o.Method, fault.Choices(o.Method, methods))
+	case o.Critic != "" && !slices.Contains(critics, o.Critic):
+		return fault.New("--critic: there is no critic %q%s", o.Critic, fault.Choices(o.Critic, critics))
+	case o.Critic == "paths" && o.Method == "newton":
+		return fault.New("--method newton needs the model's equations; use mirror, ppo or gradient with a critic on paths")
+	case o.Iterations < 0:
+		return fault.New("--iterations must not be negative, but is %d", o.Iterations)
+	case len(o.Points) > 0 || o.Gap != 0 || len(o.Means) > 0:
+		return fault.New("--points, --gap and --mean need a grid, and a learned value has none")
+	}
+	return nil
+}
+
+// learn fits q, which is the problem of p or what remains of it under a given policy. The probes are read under ctx.
+// It also returns the points at which the error was estimated.
+func (r *run) learn(ctx context.Context, p *Problem, q *problem.Problem, o learn.Options) (*Solution, [][]float64, error) {
+	err := learn.Supports(q)
+	if err == nil && o.Tau > 0 {
+		err = q.CheckSoft()
+	}
+	if err == nil {
+		o.Probes, err = p.diffusion.points(r.At)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	fit, err := learn.Fit(r.ctx, q, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &Solution{
+		Status: Estimated, Tau: o.Tau, Error: &fit.Error, Short: fit.Short, problem: p, policy: fit.Field.Policy(o.Tau),
+		Network: &Network{string(o.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations},
+	}
+	s.Probes, err = s.Eval(context.WithoutCancel(ctx), r.At)
+	return s, fit.Anchors, err
+}
