@@ -30,6 +30,7 @@ var version string
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		solveCommand(),
+		learnCommand(),
 		evalCommand(),
 		simulateCommand(),
 		compareCommand(),

@@ -67,6 +67,9 @@ func trust(s *lehr.Solution) (f facts) {
 		f.add("tau", "%s", plain(s.Tau))
 	}
 	f.addGrid(s.Points)
+	if n := s.Network; n != nil {
+		f.add("network", "%d weights, after %d iterations of %s", n.Weights, n.Iterations, n.Method)
+	}
 	if s.Steps > 0 {
 		f.add("time steps", "%d", s.Steps)
 	}
