@@ -9,9 +9,13 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 )
 
-// Limits on the effort, past which an estimate is Short.
+// leastShortening is the least factor by which a step is shortened.
+const leastShortening = 1.5
+
+// Limits on the effort.
 const (
-	mostSteps      = 1 << 17 // on average for a path among many
+	cheapSteps     = 1 << 13 // on average for a path among many
+	mostSteps      = 1 << 17 // likewise
 	mostStepsAlone = 1 << 21 // for a path that is all there is, or for the oldest of many
 	mostCells      = 1 << 22 // in a table; beyond, the policy is asked at every step
 )
@@ -20,8 +24,7 @@ const (
 // paths shows the bias to be small, and then walks the paths that count, which are fresh.
 type job struct {
 	*simulator
-	start    []float64
-	believed float64
+	start []float64
 
 	unit, step  float64 // of time
 	life, limit float64 // the mean age at the end, and the age at which to cut
@@ -119,7 +122,7 @@ func (j *job) walks(ctx context.Context, n int) ([]Walk, error) {
 	base := Walk{Seed: j.Seed, Start: func(_ int, point []float64) { copy(point, j.start) }, Limit: whole(j.limit) * j.step}
 	if j.scheme.random() && !j.scheme.discount.Is(0) {
 		base.every = whole(max(stepsBetweenChecks*j.step, j.unit/2)) * j.step
-		base.scale = max(math.Abs(j.believed), j.floor, math.SmallestNonzeroFloat64)
+		base.scale = max(j.largest, math.SmallestNonzeroFloat64)
 	}
 	walks, tables := make([]Walk, n), j.tables[j.cells]
 	for level := range walks {
@@ -151,9 +154,18 @@ func (j *job) walk(ctx context.Context, depth, n int, report func(done int)) (*b
 	return b, err
 }
 
-// scale returns the magnitude to which a batch's bias is held.
+// scale returns the magnitude to which a batch's bias is held: its own value, for as long as steps are cheap.
+// A value can be near 0 by chance, so after that it is the largest value, or the spread of the paths' costs.
 func (j *job) scale(b *batch) float64 {
-	return max(math.Abs(b.total.mean), j.floor, smallShare*b.cost.deviation())
+	const leastShare = 0.02
+	if j.scheme.random() && b.age.mean/j.step > cheapSteps/leastShortening {
+		return j.wideScale(b)
+	}
+	return max(math.Abs(b.total.mean), leastShare*j.wideScale(b))
+}
+
+func (j *job) wideScale(b *batch) float64 {
+	return max(math.Abs(b.total.mean), j.largest, b.cost.deviation())
 }
 
 func (j *job) tooLong(life float64) bool {
@@ -196,7 +208,7 @@ func (j *job) scout(ctx context.Context) error {
 
 // tune shortens the step until the bias is small enough, or the effort too great.
 func (j *job) tune(ctx context.Context) error {
-	const aim, leastShortening, mostShortening = 0.6, 1.5, 8
+	const aim, mostShortening = 0.6, 8
 	// Bias and noise that do not fall at least as these powers of the step are the table's doing.
 	const biasOrder, noiseOrder = 0.6, 0.15
 	for dueBias, dueNoise := math.Inf(1), math.Inf(1); ; {
@@ -214,7 +226,11 @@ func (j *job) tune(ctx context.Context) error {
 			return nil
 		}
 		j.refineTable(least > dueBias, noise > dueNoise)
-		factor := max(leastShortening, min(bias/(aim*allowed), mostShortening))
+		factor := min(bias/(aim*allowed), mostShortening)
+		if j.scheme.random() {
+			factor = min(factor, max(cheapSteps*j.step/j.life, bias/(aim*j.Bias*j.wideScale(b))))
+		}
+		factor = max(factor, leastShortening)
 		j.step, dueBias, dueNoise = j.step/factor, bias/math.Pow(factor, biasOrder), noise/math.Pow(factor, noiseOrder)
 	}
 }
@@ -269,7 +285,7 @@ func (j *job) count(ctx context.Context) error {
 	if n := int(b.total.n); n == j.Paths || n > j.best.Paths {
 		j.best.Value, j.best.StdErr, j.best.Paths = b.total.mean, b.total.stderr(), n
 		j.best.Bias = max(j.best.Bias, j.stepBias+b.unfinished())
-		if j.best.Short == "" && b.unfinished() > j.Bias*j.scale(b) {
+		if j.best.Short == "" && b.unfinished() > j.Bias*j.wideScale(b) {
 			j.judge(b)
 		}
 	}
@@ -279,7 +295,7 @@ func (j *job) count(ctx context.Context) error {
 // judge says why the bias is too large, if it is.
 func (j *job) judge(b *batch) {
 	switch {
-	case j.best.Bias <= j.Bias*j.scale(b):
+	case j.best.Bias <= j.Bias*j.wideScale(b):
 	case j.stepBias > b.unfinished():
 		j.best.Short = fmt.Sprintf("the bias is still %.2g with %.0f steps a path", j.best.Bias, b.age.mean/j.step)
 	case b.tail.mean > b.strayed.mean:

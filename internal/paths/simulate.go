@@ -48,7 +48,7 @@ type simulator struct {
 	scheme   *Scheme
 	steppers []*Stepper             // by worker
 	tables   map[int][levels]*table // by number of cells
-	floor    float64                // the least scale of a value
+	largest  float64                // of the values at the starts, but not far below the surface's usual size
 }
 
 // Simulate estimates the policy's cost from each start. When ctx has a deadline the starts share the time,
@@ -63,7 +63,7 @@ func Simulate(ctx context.Context, p *policy.Policy, starts [][]float64, o Optio
 		o.Progress = func(string) {}
 	}
 	s := &simulator{Options: o, scheme: scheme, steppers: make([]*Stepper, o.Pool.Workers()), tables: map[int][levels]*table{}}
-	s.floor = leastScale(p, starts)
+	s.largest = largestValue(p, starts)
 	estimates := make([]Estimate, len(starts))
 	for k, start := range starts {
 		own, cancel := share(ctx, len(starts)-k)
@@ -87,15 +87,11 @@ func share(ctx context.Context, parts int) (context.Context, context.CancelFunc)
 	return context.WithCancel(ctx)
 }
 
-// smallShare is the share of a larger magnitude that stands in for a value which happens to be near 0.
-const smallShare = 0.05
-
-// leastScale returns the size below which a value's bias is not held in proportion to it.
-func leastScale(p *policy.Policy, starts [][]float64) (scale float64) {
+func largestValue(p *policy.Policy, starts [][]float64) (scale float64) {
 	const ofTypical, sampled = 1e-3, 1001
 	valuer := p.Valuer()
 	for _, start := range starts {
-		scale = max(scale, smallShare*math.Abs(valuer.Run(1, policy.Single(start))[0]))
+		scale = max(scale, math.Abs(valuer.Run(1, policy.Single(start))[0]))
 	}
 	if g := p.Grid(); g != nil {
 		sizes := make([]float64, sampled)
@@ -123,7 +119,7 @@ func (s *simulator) from(ctx context.Context, start []float64) (Estimate, error)
 		samples, err := s.record(ctx, nil, start, value)
 		return Estimate{Value: value, Paths: 1, Samples: samples}, err
 	}
-	j := &job{simulator: s, start: start, believed: value}
+	j := &job{simulator: s, start: start}
 	e, err := j.estimate(ctx)
 	if err == nil && s.Samples > 0 {
 		// The samples were asked for outright, so only a cancellation ends them.

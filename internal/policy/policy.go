@@ -33,7 +33,7 @@ type Policy struct {
 // compiled is what a policy's goroutines share.
 type compiled struct {
 	valuation, screen *expr.Program
-	margin            func() *mesh.Surface
+	stopping          func() *mesh.Surface
 	actor             func() (*Actor, error) // of the mean action
 }
 
@@ -41,8 +41,8 @@ func (p *Policy) shared() *compiled {
 	p.once.Do(func() {
 		p.compiled = compiled{
 			valuation: p.valuation(), screen: p.screen(),
-			margin: sync.OnceValue(func() *mesh.Surface { return marginOnNodes(p.Grid(), p.compiled.valuation) }),
-			actor:  sync.OnceValues(func() (*Actor, error) { return p.Actor(p.Problem.ActionVars()) }),
+			stopping: sync.OnceValue(func() *mesh.Surface { return stoppingNodes(p.Grid(), p.compiled.valuation) }),
+			actor:    sync.OnceValues(func() (*Actor, error) { return p.Actor(p.Problem.ActionVars()) }),
 		}
 	})
 	return &p.compiled

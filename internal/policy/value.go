@@ -49,10 +49,9 @@ func (p *Policy) valuation() *expr.Program {
 	return expr.Compile(expr.Varying(append(q.Vars(), surface)...), outputs)
 }
 
-// marginOnNodes tabulates what stopping would lose. It is 0 all over a cell whose nodes all stop, which the difference of
-// Stop and a cubic through those nodes is not.
-func marginOnNodes(value *mesh.Surface, program *expr.Program) *mesh.Surface {
-	margin := &mesh.Surface{Mesh: value.Mesh, Times: value.Times, Linear: true}
+// stoppingNodes returns a surface that is 1 at the nodes that stop, and 0 at the others.
+func stoppingNodes(value *mesh.Surface, program *expr.Program) *mesh.Surface {
+	stopping := &mesh.Surface{Mesh: value.Mesh, Times: value.Times, Linear: true}
 	axes, machine := len(value.Mesh.Axes), program.Machine()
 	in := Columns(axes + 2)
 	for k, slice := range value.Slices {
@@ -67,14 +66,14 @@ func marginOnNodes(value *mesh.Surface, program *expr.Program) *mesh.Surface {
 			value.Mesh.Coordinates(in, first, n)
 			in[axes+1] = slice[first:]
 			for i, m := range machine.Run(n, in)[2] {
-				if m > 0 {
-					nodes[first+i] = min(m, math.MaxFloat32)
+				if m <= 0 {
+					nodes[first+i] = 1
 				}
 			}
 		}
-		margin.Slices = append(margin.Slices, nodes)
+		stopping.Slices = append(stopping.Slices, nodes)
 	}
-	return margin
+	return stopping
 }
 
 // A Valuer reads a policy's value. It serves one goroutine.
@@ -108,20 +107,29 @@ func (v *Valuer) Over() []float64 { return v.out[1] }
 
 // Margin returns, for the points of the latest Run, what stopping would lose: the policy stops where that is not positive.
 // The problem must have a Stop.
+//
+// A cubic wavers about Stop where the two are equal or nearly so. So the nodes around a point decide if they agree,
+// and the cubic only places the threshold between those that do not.
 func (v *Valuer) Margin() []float64 {
+	const rounding = 1e-9
 	direct := v.out[2]
 	if v.policy.Grid() == nil {
 		return direct
 	}
 	if v.reader == nil {
-		v.reader, v.margin[0].Out = v.policy.shared().margin().Reader(), make([]float64, expr.Block)
+		v.reader, v.margin[0].Out = v.policy.shared().stopping().Reader(), make([]float64, expr.Block)
 	}
 	margin := v.margin[0].Out[:len(direct)]
 	v.margin[0].Out = margin
 	v.reader.Read(v.in, v.margin[:])
 	for i, over := range v.Over() {
-		if over != 0 {
-			margin[i] = direct[i]
+		share := margin[i]
+		switch margin[i] = min(direct[i], math.MaxFloat32); {
+		case over != 0:
+		case share > 1-rounding:
+			margin[i] = min(0, margin[i])
+		case share < rounding:
+			margin[i] = max(math.SmallestNonzeroFloat32, margin[i])
 		}
 	}
 	return margin
