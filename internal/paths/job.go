@@ -14,7 +14,7 @@ const leastShortening = 1.5
 
 // Limits on the effort.
 const (
-	cheapSteps     = 1 << 13 // on average for a path among many
+	cheapSteps     = 1 << 14 // on average for a path among many
 	mostSteps      = 1 << 17 // likewise
 	mostStepsAlone = 1 << 21 // for a path that is all there is, or for the oldest of many
 	mostCells      = 1 << 22 // in a table; beyond, the policy is asked at every step
@@ -154,14 +154,16 @@ func (j *job) walk(ctx context.Context, depth, n int, report func(done int)) (*b
 	return b, err
 }
 
-// scale returns the magnitude to which a batch's bias is held: its own value, for as long as steps are cheap.
-// A value can be near 0 by chance, so after that it is the largest value, or the spread of the paths' costs.
+// scale returns the magnitude to which a batch's bias is held: its own value, if that can be had cheaply.
+// A value can be near 0 by chance, so otherwise it is the largest value, or the spread of the paths' costs.
 func (j *job) scale(b *batch) float64 {
 	const leastShare = 0.02
-	if j.scheme.random() && b.age.mean/j.step > cheapSteps/leastShortening {
+	own := max(math.Abs(b.total.mean), leastShare*j.wideScale(b))
+	_, least := b.stepBias()
+	if j.scheme.random() && b.age.mean/j.step*max(leastShortening, least/(j.Bias*own)) > cheapSteps {
 		return j.wideScale(b)
 	}
-	return max(math.Abs(b.total.mean), leastShare*j.wideScale(b))
+	return own
 }
 
 func (j *job) wideScale(b *batch) float64 {
@@ -269,7 +271,7 @@ func (j *job) trial(ctx context.Context) (*batch, error) {
 		all.merge(b)
 		bias, least := all.stepBias()
 		allowed, noise := j.allowed(all), all.rises[0].stderr()
-		most := float64(max(leastCap, j.Paths/4))
+		most := max(leastCap, 2*float64(j.Paths))
 		hopeless := least > allowed || 2*noise*math.Sqrt(all.total.n/most) > allowed
 		if hopeless || noise <= allowed/resolved || bias+noise <= allowed || all.total.n >= most {
 			return all, nil
