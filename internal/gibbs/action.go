@@ -1,7 +1,12 @@
 // Package gibbs holds the rules over actions: the minimum of Q, or its Gibbs distribution, for blocks of points.
 package gibbs
 
-import "github.com/lehr-solver/lehr/internal/expr"
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
 
 // A Kind is a kind of action set.
 type Kind uint8
@@ -22,4 +27,25 @@ type Action struct {
 	Lo, Hi          *expr.Node
 	Mean, SD        float64
 	Radius          float64
+}
+
+// Bounds returns the range of each variable of the actions. The ends of a Normal action are infinite.
+func Bounds(actions []Action) map[*expr.Node][2]*expr.Node {
+	bounds := map[*expr.Node][2]*expr.Node{}
+	for _, a := range actions {
+		g := a.Vars[0].Graph()
+		ends := [2]*expr.Node{a.Lo, a.Hi}
+		switch a.Kind {
+		case Finite:
+			ends = [2]*expr.Node{g.Const(slices.Min(a.Values)), g.Const(slices.Max(a.Values))}
+		case Normal:
+			ends = [2]*expr.Node{g.Const(math.Inf(-1)), g.Const(math.Inf(1))}
+		case Ball:
+			ends = [2]*expr.Node{g.Const(-a.Radius), g.Const(a.Radius)}
+		}
+		for _, v := range a.Vars {
+			bounds[v] = ends
+		}
+	}
+	return bounds
 }

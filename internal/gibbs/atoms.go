@@ -1,0 +1,261 @@
+package gibbs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+// Atoms is a policy at one point as a list of actions. All combinations of the finite actions are listed, the last varying
+// fastest. Within each, a continuous action is a quadrature rule fitted to the policy, or at temperature 0 its minimizer.
+type Atoms struct {
+	Weight     []float64   // probabilities
+	LogDensity []float64   // ln dπ/dμ; a continuous action that is one atom adds nothing to it
+	Prior      []float64   // Z₀
+	Action     [][]float64 // by action variable
+}
+
+// An atlas lists atoms by the chain rule: first the finite actions, then each continuous one given those before it.
+// Its routines take the rule's inputs, and then vars.
+type atlas struct {
+	vars       []*node
+	set        *finiteSet
+	finite     *enumeration
+	continuous []*quadrature
+	arguments  []*routine // of finite, then of each of continuous; at temperature 0, the minimizer
+	finish     *routine   // the scarcity, Z₀, and the actions
+}
+
+func (r *Rule) atlas(m mode) *atlas {
+	t, original := r.taskAt(m), variables(r.task.actions)
+	root := newPlan(t.cost.Graph(), r.inputs)
+	substitute := func(n *node) *node { return n }
+	if m != cold {
+		t, substitute = root.spherical(t)
+	}
+	finite := t.finite()
+	rest := t.without(finite...)
+	a := &atlas{vars: variables(slices.Concat(finite, rest.actions)), set: product(finite)}
+	inputs := slices.Concat(r.inputs, expr.Varying(a.vars...))
+	compile := func(lay func(*plan) []*node) *routine {
+		p := root.nest(inputs...)
+		return p.compile(inputs, p.resolve(lay(p)...))
+	}
+	a.finish = compile(func(p *plan) []*node {
+		scarcity := p.g.Const(0)
+		if m != cold {
+			scarcity = p.scarcity(r.task)
+		}
+		return append([]*node{scarcity}, each(append([]*node{r.prior}, original...), substitute)...)
+	})
+	if m == cold {
+		a.arguments = append(a.arguments, compile(func(p *plan) []*node { p.minimize(t); return a.vars }))
+		return a
+	}
+	a.arguments = append(a.arguments, compile(func(p *plan) []*node {
+		a.finite = p.enumeration(t.around(finite), finite, a.set, nil)
+		return a.finite.imports
+	}))
+	for _, action := range rest.actions {
+		a.arguments = append(a.arguments, compile(func(p *plan) []*node {
+			a.continuous = append(a.continuous, p.quadrature(rest.around([]factor{action}), action, nil))
+			return a.continuous[len(a.continuous)-1].args
+		}))
+		rest = rest.without(action)
+	}
+	return a
+}
+
+// around returns the part of a task that is coupled to some of its actions.
+func (t task) around(actions []factor) task {
+	part, vars := task{cost: t.cost.Graph().Const(0), logits: t.logits}, expr.SetOf(variables(actions)...)
+	for _, group := range t.groups() {
+		if group.vars().Meets(vars) {
+			part.actions, part.limits = append(part.actions, group.actions...), append(part.limits, group.limits...)
+			part.cost = part.cost.Add(group.cost)
+		}
+	}
+	return part
+}
+
+// An atom is one value of an action, with its conditional probability and log-density.
+type atom struct{ x, weight, logDensity float64 }
+
+// An atlasReader walks an atlas for one goroutine.
+type atlasReader struct {
+	*atlas
+	arguments   []*runner
+	finish      *runner
+	enumerator  *enumerator
+	integrators []*integrator
+	columns     [][]float64 // the inputs at one point, then the current action
+	action      [][]float64
+	levels      [][]atom    // by continuous action
+	listed      [][]float64 // by variable of the atlas
+	sums        [][]float64
+	atoms       Atoms
+}
+
+func (a *atlas) reader(heat *Heat) *atlasReader {
+	w := &atlasReader{
+		atlas: a, finish: a.finish.runner(heat), columns: make([][]float64, len(a.finish.inputs)), action: blocks(len(a.vars)),
+		levels: make([][]atom, len(a.continuous)), listed: make([][]float64, len(a.vars)), sums: blocks(4),
+	}
+	w.arguments = each(a.arguments, func(r *routine) *runner { return r.runner(heat) })
+	w.integrators = each(a.continuous, func(q *quadrature) *integrator { return q.integrator(heat) })
+	if a.finite != nil {
+		w.enumerator = a.finite.enumerator(heat)
+	}
+	copy(w.columns[len(w.columns)-len(a.vars):], w.action)
+	return w
+}
+
+// Atoms lists the policy at one point of the inputs. The result is valid until the next call.
+// Its length is a product over the actions, so it is for problems with few of them.
+func (w *Worker) Atoms(in [][]float64, point int, heat Heat) *Atoms {
+	m := heat.mode()
+	if w.heat = heat; heat.Logits != nil {
+		w.heat.Logits = heat.Logits[point:]
+	}
+	if w.readers[m] == nil {
+		w.readers[m] = w.rule.atlases[m]().reader(&w.heat)
+	}
+	r := w.readers[m]
+	w.load(r.columns, in)
+	for i, input := range w.rule.inputs {
+		if !input.Uniform && r.columns[i] != nil {
+			r.columns[i] = r.columns[i][point:]
+		}
+	}
+	return r.read(w.heat.Logits)
+}
+
+func (w *atlasReader) run(r *runner, n int) [][]float64 {
+	copy(r.column, w.columns)
+	return r.run(n)
+}
+
+func (w *atlasReader) read(logits [][]float64) *Atoms {
+	out := &w.atoms
+	out.Weight, out.LogDensity, out.Prior = out.Weight[:0], out.LogDensity[:0], out.Prior[:0]
+	for j := range w.listed {
+		w.listed[j] = w.listed[j][:0]
+	}
+	for k, first := range w.finiteAtoms() {
+		for j, column := range w.set.values {
+			w.action[j][0] = column[k]
+		}
+		w.descend(0, first.weight, first.logDensity)
+		for len(out.Prior) < len(out.Weight) {
+			out.Prior = append(out.Prior, float64(k))
+		}
+	}
+	w.complete(logits)
+	return out
+}
+
+// finiteAtoms returns the law of the finite actions. At temperature 0 it also sets the current action to the minimizer.
+func (w *atlasReader) finiteAtoms() []atom {
+	atoms := slices.Repeat([]atom{{logDensity: math.Inf(-1)}}, w.set.size())
+	args := w.run(w.arguments[0], 1)
+	if w.enumerator == nil {
+		for j, column := range args {
+			w.action[j][0] = column[0]
+		}
+		for k := range atoms {
+			chosen := true
+			for j, column := range w.set.values {
+				chosen = chosen && column[k] == args[j][0]
+			}
+			if chosen {
+				atoms[k] = atom{weight: 1, logDensity: -math.Log(w.set.weight[k])}
+				break
+			}
+		}
+		return atoms
+	}
+	e, mass := w.enumerator, 0.0
+	e.visit(1, args, func(k int, terms [][]float64) {
+		atoms[k].weight = w.set.weight[k] * terms[0][0]
+		mass += atoms[k].weight
+		if energy := e.run(e.first, 1, k)[0][0]; energy < math.Sqrt(penalty) {
+			atoms[k].logDensity = e.least[0] - energy
+		}
+	})
+	return normalizeAtoms(atoms, mass)
+}
+
+func normalizeAtoms(atoms []atom, mass float64) []atom {
+	logMass := math.Log(mass)
+	for k := range atoms {
+		atoms[k].weight /= mass
+		atoms[k].logDensity -= logMass
+	}
+	return atoms
+}
+
+// descend lists the atoms that go on from the current values of the actions before a level.
+func (w *atlasReader) descend(level int, weight, logDensity float64) {
+	if level == len(w.continuous) {
+		w.atoms.Weight, w.atoms.LogDensity = append(w.atoms.Weight, weight), append(w.atoms.LogDensity, logDensity)
+		for j, column := range w.action {
+			w.listed[j] = append(w.listed[j], column[0])
+		}
+		return
+	}
+	for _, a := range w.fit(level) {
+		w.action[len(w.set.list)+level][0] = a.x
+		w.descend(level+1, weight*a.weight, logDensity+a.logDensity)
+	}
+}
+
+// fit returns the nodes of the panels that the quadrature of one action keeps.
+func (w *atlasReader) fit(level int) []atom {
+	q, atoms := w.integrators[level], w.levels[level][:0]
+	args := w.run(w.arguments[level+1], 1)
+	density, v := w.continuous[level].action.density, w.vars[len(w.set.list)+level]
+	q.accepted = func(p panel, lane int) {
+		for k, weight := range kronrodWeights {
+			a := atom{x: p.node(k), logDensity: q.best[0].f - q.energy[k][lane]}
+			a.weight = weight * (p.right.x - p.left.x) * math.Exp(a.logDensity)
+			if density == nil {
+				a.logDensity += math.Log(args[1][0] - args[0][0])
+			} else {
+				a.logDensity -= density.Eval(map[*node]float64{v: a.x})
+			}
+			if a.weight > 0 {
+				atoms = append(atoms, a)
+			}
+		}
+	}
+	q.integrate(1, args, w.sums)
+	if len(atoms) == 0 {
+		atoms = append(atoms, atom{x: q.best[0].x, weight: w.sums[0][0]})
+	}
+	w.levels[level] = normalizeAtoms(atoms, w.sums[0][0])
+	return atoms
+}
+
+// complete fills in Z₀ and the actions. On entry Prior holds the index of each atom's finite action.
+func (w *atlasReader) complete(logits [][]float64) {
+	out := &w.atoms
+	for i := range out.Weight {
+		for j, column := range w.listed {
+			w.action[j][0] = column[i]
+		}
+		values := w.run(w.finish, 1)
+		out.LogDensity[i] -= values[0][0]
+		if logits == nil {
+			out.Prior[i] = values[1][0]
+		} else {
+			out.Prior[i] = logits[0][int(out.Prior[i])]
+		}
+		if out.Action == nil {
+			out.Action = make([][]float64, len(values)-2)
+		}
+		for j, column := range values[2:] {
+			out.Action[j] = append(out.Action[j][:i], column[0])
+		}
+	}
+}

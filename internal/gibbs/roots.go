@@ -1,0 +1,261 @@
+package gibbs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+const (
+	maxPieces  = 40 // of a function of one action, beyond which a search is cheaper
+	maxPeriods = 4  // of a wave within an action's range
+)
+
+// A solver finds the special points of functions of one continuous action. The points are expressions. Where one does
+// not exist it is NaN or just any number, which does no harm: the true cost is evaluated at each.
+type solver struct {
+	*reader
+	action factor
+}
+
+func newSolver(action factor) solver { return solver{newReader(action.Vars[0]), action} }
+
+// zeros returns the roots of f. With rising, it may leave out those that f crosses downward.
+func (s solver) zeros(f form, rising bool) ([]*node, bool) {
+	c, others := s.split(f, 2)
+	switch {
+	case len(others) == 0:
+		return quadraticRoots(c[2], c[1], c[0], rising), true
+	case others[0].isWave() && c[1].Is(0) && c[2].Is(0):
+		return s.waveRoots(others, c[0], rising)
+	case len(others) == 1 && c[1].Is(0) && c[2].Is(0):
+		return s.invert(others[0].shape, c[0].Neg().Div(others[0].coef)), true
+	case len(others) == 1 && others[0].op == expr.Pow && others[0].power == -1 && c[2].Is(0):
+		m, k := s.argument(others[0].shape)
+		return quadraticRoots(c[1].Mul(m), c[1].Mul(k).Add(c[0].Mul(m)), c[0].Mul(k).Add(others[0].coef), false), true
+	case len(f) == 2 && f[0].shape == monomial(f[0].power) && f[1].shape == monomial(f[1].power):
+		roots := s.invert(monomial(f[0].power-f[1].power), f[1].coef.Neg().Div(f[0].coef))
+		return append(roots, s.g.Const(0)), true
+	}
+	return nil, false
+}
+
+// quadraticRoots solves a·x² + b·x + c = 0 without cancellation, also where a is 0.
+func quadraticRoots(a, b, c *node, rising bool) []*node {
+	switch {
+	case a.Is(0) && (b.Is(0) || rising && nonnegative(b.Neg())):
+		return nil
+	case a.Is(0):
+		return []*node{c.Neg().Div(b)}
+	}
+	// Rounding must not lose a double root, so a negative discriminant counts as 0.
+	root := expr.Apply(expr.Sqrt, b.Mul(b).Sub(a.Mul(c).Scale(4)).Max(a.Graph().Const(0)))
+	q := b.Add(negative(b).If(root.Neg(), root)).Scale(-0.5)
+	return []*node{q.Div(a), c.Div(q)}
+}
+
+// invert returns the actions at which a shape has the value y.
+func (s solver) invert(sh shape, y *node) []*node {
+	var us []*node
+	switch {
+	case sh.op == expr.Exp:
+		us = []*node{expr.Apply(expr.Log, y)}
+	case sh.op == expr.Log:
+		us = []*node{expr.Apply(expr.Exp, y)}
+	case !isWhole(sh.power) || s.keepsSign(sh):
+		us = []*node{root(y, sh.power)}
+	case isWhole(sh.power / 2):
+		us = []*node{root(y, sh.power), root(y, sh.power).Neg()}
+	default:
+		us = []*node{root(y.Abs(), sh.power).Mul(expr.Apply(expr.Sign, y))}
+	}
+	slope, shift := s.argument(sh)
+	return each(us, func(u *node) *node { return u.Sub(shift).Div(slope) })
+}
+
+// root returns y^(1/p).
+func root(y *node, p float64) *node {
+	if p == -1 || p == -2 || p == -0.5 {
+		return y.Graph().Const(1).Div(y).Power(-1 / p)
+	}
+	return y.Power(1 / p)
+}
+
+// keepsSign reports whether the argument of a shape is plainly never negative on the action's range.
+func (s solver) keepsSign(sh shape) bool {
+	slope, shift := s.argument(sh)
+	if nonnegative(slope) {
+		return nonnegative(slope.Mul(s.action.Lo).Add(shift))
+	}
+	return nonnegative(slope.Neg()) && nonnegative(slope.Mul(s.action.Hi).Add(shift))
+}
+
+// waveRoots solves A·cos(ka) + B·sin(ka) + c = 0, in every period of the range.
+func (s solver) waveRoots(waves form, c *node, rising bool) ([]*node, bool) {
+	k, coef := waves[0].power, map[expr.Op]*node{expr.Cos: s.g.Const(0), expr.Sin: s.g.Const(0)}
+	for _, t := range waves {
+		if !t.isWave() || t.power != k {
+			return nil, false
+		}
+		coef[t.op] = t.coef
+	}
+	period, width := 2*math.Pi/k, s.action.width()
+	if width.Op != expr.Const || width.Value > maxPeriods*period {
+		return nil, false
+	}
+	a, b := coef[expr.Cos], coef[expr.Sin]
+	sides := []float64{-1, 1}
+	if rising {
+		sides = sides[:1]
+	}
+	// (cos, sin) of the root is (A·x ∓ B·y, B·x ± A·y)/R², with x = -c and y = √(R² - c²).
+	x, y := c.Neg(), s.g.Const(1)
+	if !c.Is(0) {
+		y = expr.Apply(expr.Sqrt, a.Mul(a).Add(b.Mul(b)).Sub(c.Mul(c)).Max(s.g.Const(0)))
+	}
+	var roots []*node
+	for _, side := range sides {
+		y := y.Scale(side)
+		angle := expr.Apply(expr.Atan2, b.Mul(x).Add(a.Mul(y)), a.Mul(x).Sub(b.Mul(y))).Scale(1 / k)
+		first := angle.Sub(expr.Apply(expr.Floor, angle.Sub(s.action.Lo).Scale(1/period)).Scale(period))
+		for turn := 0.0; turn*period < width.Value*(1-1e-15); turn++ {
+			roots = append(roots, first.Plus(turn*period))
+		}
+	}
+	return roots, true
+}
+
+// A kink is a node that is one of its branches, according to the sign of level.
+type kink struct {
+	level    *node // nil if the action does not decide, or other kinks do
+	branches []*node
+	jumps    bool
+}
+
+func (s solver) kinkAt(n *node) (kink, bool) {
+	if len(n.Args) == 0 || !n.Uses(s.a.Vars()) {
+		return kink{}, false
+	}
+	x, y, zero, one := n.Args[0], n.Args[len(n.Args)-1], s.g.Const(0), s.g.Const(1)
+	switch n.Op {
+	case expr.Abs:
+		return kink{x, []*node{x, x.Neg()}, false}, true
+	case expr.Min, expr.Max:
+		return kink{x.Sub(y), n.Args, false}, true
+	case expr.Sign:
+		return kink{x, []*node{one, one.Neg()}, true}, true
+	case expr.Less, expr.LessEqual, expr.Equal:
+		return kink{x.Sub(y), []*node{zero, one}, true}, true
+	case expr.Not:
+		return kink{x, []*node{zero, one}, true}, true
+	case expr.And, expr.Or:
+		return kink{nil, []*node{zero, one}, true}, true
+	case expr.If:
+		return kink{x, n.Args[1:], true}, true
+	}
+	return kink{}, false
+}
+
+// pieces returns smooth functions, one of which equals n at each action.
+func (s solver) pieces(n *node) ([]*node, bool) {
+	var smooth []*node
+	seen := map[*node]bool{n: true}
+	for pending := []*node{n}; len(pending) > 0; pending = pending[1:] {
+		var outermost *node
+		var branches []*node
+		expr.Walk(func(m *node) {
+			if k, ok := s.kinkAt(m); ok {
+				outermost, branches = m, k.branches
+			}
+		}, pending[0])
+		if outermost == nil {
+			smooth = append(smooth, pending[0])
+		}
+		for _, branch := range branches {
+			if piece := at(pending[0], outermost, branch); !seen[piece] {
+				seen[piece] = true
+				pending = append(pending, piece)
+			}
+		}
+		if len(smooth) > maxPieces || len(seen) > 4*maxPieces {
+			return nil, false
+		}
+	}
+	return smooth, true
+}
+
+// crossings returns the roots of all pieces of n, or of their derivatives, and whether those are all.
+func (s solver) crossings(n *node, stationary bool) (points []*node, all bool) {
+	pieces, all := s.pieces(n)
+	for _, piece := range pieces {
+		f, ok := s.read(piece)
+		if ok {
+			if stationary {
+				f = s.derivative(f)
+			}
+			var roots []*node
+			roots, ok = s.zeros(f, stationary)
+			points = append(points, roots...)
+		}
+		all = all && ok
+	}
+	return points, all
+}
+
+// kinks returns the actions at which the nodes are not smooth, and whether those are all. A jump also gives a point just
+// to each side, since the value at the jump itself belongs to only one of them.
+func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
+	all = true
+	expr.Walk(func(n *node) {
+		k, ok := s.kinkAt(n)
+		if n.Uses(s.a.Vars()) && (n.Op == expr.Floor || n.Op == expr.Atan2) {
+			all = false
+		}
+		if !ok || k.level == nil {
+			return
+		}
+		roots, ok := s.crossings(k.level, false)
+		points, all = append(points, roots...), all && ok
+		if k.jumps {
+			for _, x := range roots {
+				step := x.Abs().Add(s.action.width().Min(s.g.Const(1))).Scale(rounding)
+				points = append(points, x.Sub(step), x.Add(step))
+			}
+		}
+	}, nodes...)
+	return points, all
+}
+
+// edges returns the kinks of a task, and the points where its limits start to bind or bind least.
+func (s solver) edges(t task) (points []*node, all bool) {
+	points, all = s.kinks(append([]*node{t.cost}, t.limits...)...)
+	violation := s.g.Const(0)
+	for _, limit := range t.limits {
+		roots, ok := s.crossings(limit, false)
+		points, all = append(points, roots...), all && ok
+		violation = violation.Add(limit.Max(s.g.Const(0)))
+	}
+	least, ok := s.crossings(violation, true)
+	return append(points, least...), all && ok
+}
+
+// candidates returns points that, with the ends, include every local minimum of a task, if they can all be found.
+func (s solver) candidates(t task) ([]*node, bool) {
+	stationary, ok := s.crossings(t.cost, true)
+	if !ok {
+		return nil, false
+	}
+	edges, ok := s.edges(t)
+	return s.distinct(append(stationary, edges...)), ok
+}
+
+// distinct drops repeats, and constants that are not inside the range.
+func (s solver) distinct(points []*node) []*node {
+	seen := map[*node]bool{s.action.Lo: true, s.action.Hi: true}
+	return slices.DeleteFunc(points, func(x *node) bool {
+		drop := seen[x] || x.Less(s.action.Lo).Is(1) || s.action.Hi.Less(x).Is(1) || x.Op == expr.Const && math.IsNaN(x.Value)
+		seen[x] = true
+		return drop
+	})
+}

@@ -1,0 +1,298 @@
+package gibbs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+const (
+	scanCells = 48 // of a bounded range
+	maxBasins = 4  // that are polished at temperature 0
+)
+
+// search chooses one continuous action by a scan and a polish, minimizing over the task's other actions at each trial.
+func (p *plan) search(t task, action factor) {
+	p.searched = true
+	seeds, _ := newSolver(action).ownEdges(t)
+	l := newLine(action, seeds, p.profile(t, p.nest(expr.Varying(action.Vars...)...), action))
+	s := p.add(l.args, 1, func(heat *Heat) kernel {
+		w := l.scanner(heat)
+		return func(n int, args, out [][]float64) {
+			w.survey(n, args, maxBasins)
+			for i, best := range w.best[:n] {
+				out[0][i] = best.x
+			}
+		}
+	})
+	p.bind(action.Vars[0], s.outs[0])
+}
+
+// ownEdges returns the edges of a task that do not move with its other actions, and whether there are no others.
+func (s solver) ownEdges(t task, features ...*node) ([]*node, bool) {
+	points, all := s.edges(t)
+	bends, _ := s.kinks(features...)
+	others := t.without(s.action).vars()
+	points = slices.DeleteFunc(append(points, bends...), func(x *node) bool { return x.Uses(others) })
+	return s.distinct(points), all && len(t.actions) == 1
+}
+
+// A line is a function of one action, the first output of a body, with the points at which to look at it first.
+type line struct {
+	action      factor
+	args        []*node // the ends, the seeds, and the imports of the body
+	seeds       int
+	stops       []float64 // shares of a bounded range, or else distances from an anchor; nil if the seeds include all minima
+	sweep, each *routine  // for one action at all points, and for an action at each
+}
+
+func newLine(action factor, seeds []*node, b *body) *line {
+	l := &line{action: action, seeds: len(seeds), sweep: b.sweep(1), each: b.routine(1)}
+	l.args = slices.Concat([]*node{action.Lo, action.Hi}, seeds, b.imports)
+	if l.bounded() {
+		l.stops = evenStops
+	} else {
+		l.stops = geometricStops(action)
+	}
+	return l
+}
+
+func (l *line) bounded() bool { return l.action.cut == [2]bool{} }
+
+// evenStops has extra stops close to each end, which tell whether the function falls from it.
+var evenStops = func() []float64 {
+	stops := []float64{1e-9, 1e-4}
+	for k := 1.0; k < scanCells; k++ {
+		stops = append(stops, k/scanCells)
+	}
+	return append(stops, 1-1e-4, 1-1e-9)
+}()
+
+// geometricStops covers all scales, and those near 1 (or near a Normal action's deviation) most densely.
+func geometricStops(action factor) []float64 {
+	var up []float64
+	for x := 1e-12; x < 1e18; {
+		up = append(up, x)
+		switch {
+		case x > 0.05 && x < 20:
+			x *= 1.2
+		case x > 1e-3 && x < 1e3:
+			x *= 2
+		default:
+			x *= 10
+		}
+	}
+	down := each(up, func(x float64) float64 { return -x })
+	slices.Reverse(down)
+	switch {
+	case action.Kind == Normal:
+		return each(slices.Concat(down, []float64{0}, up), func(x float64) float64 { return action.Mean + action.SD*x })
+	case !action.cut[0]:
+		return up
+	case !action.cut[1]:
+		return down
+	}
+	return slices.Concat(down, []float64{0}, up)
+}
+
+// place returns the action at a stop.
+func (l *line) place(stop, lo, hi float64) float64 {
+	switch {
+	case l.bounded():
+		return lo + stop*(hi-lo)
+	case !l.action.cut[0]:
+		return lo + stop
+	case !l.action.cut[1]:
+		return hi + stop
+	}
+	return stop
+}
+
+// A sample is the value f of a line at the action x.
+type sample struct{ x, f float64 }
+
+// A scanner finds the minima of a line, for one goroutine.
+type scanner struct {
+	*line
+	sweeper, prober *runner
+	x, f            [][]float64 // by sample and point: the lower end, the stops, the upper end, then the seeds
+	ordered         int         // how many of those are in order
+	row             []sample
+	basins          []basin
+	lanes           []int32
+
+	best  [expr.Block]sample   // both parts are NaN if the line is NaN inside its range
+	marks [expr.Block][]sample // the ends, seeds and local minima, in no order; only if keep
+	keep  bool
+}
+
+func (l *line) scanner(heat *Heat) *scanner {
+	s := &scanner{line: l, sweeper: l.sweep.runner(heat), prober: l.each.runner(heat), ordered: len(l.stops) + 2}
+	count := s.ordered + l.seeds*len(s.sides())
+	s.x, s.f = blocks(count+1), blocks(count)
+	return s
+}
+
+// sides returns where a seed is sampled, relative to the range. The slopes on its two sides are unrelated.
+func (l *line) sides() []float64 {
+	if l.stops == nil {
+		return seedSides[:1]
+	}
+	return seedSides
+}
+
+var seedSides = []float64{0, -1e-7, 1e-7}
+
+// survey sets best, and marks, at n points. It polishes at most that many basins of each.
+func (s *scanner) survey(n int, args [][]float64, basins int) {
+	imports := args[2+s.seeds:]
+	s.sweeper.feed(imports)
+	s.prober.feed(imports)
+	s.lay(n, args)
+	for k := range s.f {
+		s.evaluate(n, k)
+	}
+	s.basins = s.basins[:0]
+	for i := range n {
+		s.examine(i, basins)
+	}
+	s.polish(imports)
+}
+
+// lay places the samples. One outside the range is moved to an end.
+func (s *scanner) lay(n int, args [][]float64) {
+	lo, hi := args[0][:n], args[1][:n]
+	copy(s.x[0], lo)
+	copy(s.x[s.ordered-1], hi)
+	for k, stop := range s.stops {
+		x := s.x[k+1][:n]
+		for i := range x {
+			x[i] = within(s.place(stop, lo[i], hi[i]), lo[i], hi[i])
+		}
+	}
+	k := s.ordered
+	for _, seed := range args[2 : 2+s.seeds] {
+		for _, side := range s.sides() {
+			for i, x := range seed[:n] {
+				scale := hi[i] - lo[i]
+				if !s.bounded() {
+					scale = math.Abs(x) + 1e-6
+				}
+				s.x[k][i] = within(x+side*scale, lo[i], hi[i])
+			}
+			k++
+		}
+	}
+}
+
+// within clamps x, and takes NaN to lo.
+func within(x, lo, hi float64) float64 {
+	if x > hi {
+		return hi
+	}
+	if x > lo {
+		return x
+	}
+	return lo
+}
+
+func (s *scanner) evaluate(n, k int) {
+	w := s.prober
+	if k < s.ordered && s.action.fixed() {
+		w = s.sweeper
+	}
+	w.column[0] = s.x[k]
+	copy(s.f[k], w.run(n)[0])
+}
+
+// collect sorts the samples of a point into row, without repeats. It reports whether the line is a number inside its range.
+func (s *scanner) collect(point int) bool {
+	row, lo, hi := s.row[:0], s.x[0][point], s.x[s.ordered-1][point]
+	s.marks[point] = s.marks[point][:0]
+	for k := range s.f {
+		next := sample{s.x[k][point], s.f[k][point]}
+		if math.IsNaN(next.f) {
+			if next.x != lo && next.x != hi {
+				return false
+			}
+			next.f = math.Inf(1)
+		}
+		j := len(row)
+		for j > 0 && row[j-1].x > next.x {
+			j--
+		}
+		if j > 0 && row[j-1].x == next.x {
+			continue
+		}
+		if j == len(row) {
+			row = append(row, next)
+		} else {
+			row = slices.Insert(row, j, next)
+		}
+		if s.keep && (next.x == lo || next.x == hi || k >= s.ordered && k < s.ordered+s.seeds*len(s.sides()) && (k-s.ordered)%len(s.sides()) == 0) {
+			s.marks[point] = append(s.marks[point], next)
+		}
+	}
+	s.row = row
+	return true
+}
+
+// examine finds the best sample of a point, and queues its lowest basins.
+func (s *scanner) examine(point, basins int) {
+	if !s.collect(point) {
+		s.best[point] = sample{notANumber, notANumber}
+		return
+	}
+	row, best, first := s.row, s.row[0], len(s.basins)
+	for j, here := range row {
+		if here.f < best.f || here.f == best.f && !s.bounded() && math.Abs(here.x) < math.Abs(best.x) {
+			best = here
+		}
+		if j > 0 && j < len(row)-1 && here.f < row[j-1].f && here.f <= row[j+1].f && s.stops != nil {
+			s.basins = append(s.basins, newBasin(point, row[j-1], here, row[j+1]))
+		}
+	}
+	s.best[point] = best
+	if own := s.basins[first:]; len(own) > basins {
+		slices.SortStableFunc(own, byPromise)
+		s.basins = s.basins[:first+basins]
+	}
+}
+
+// polish narrows all basins together, a block at a time, dropping each as it is done.
+func (s *scanner) polish(imports [][]float64) {
+	x := s.x[len(s.f)]
+	s.prober.column[0] = x
+	for open := s.basins; len(open) > 0; {
+		kept := 0
+		for k := range open {
+			if b := &open[k]; b.propose() {
+				open[kept] = *b
+				kept++
+			} else {
+				s.record(b)
+			}
+		}
+		open = open[:kept]
+		for batch := range slices.Chunk(open, expr.Block) {
+			s.lanes = s.lanes[:0]
+			for i := range batch {
+				x[i], s.lanes = batch[i].trial, append(s.lanes, batch[i].point)
+			}
+			s.prober.gather(imports, s.lanes)
+			for i, f := range s.prober.run(len(batch))[0] {
+				batch[i].learn(f)
+			}
+		}
+	}
+}
+
+func (s *scanner) record(b *basin) {
+	if best := &s.best[b.point]; b.low.f < best.f || math.IsNaN(b.low.f) {
+		*best = b.low
+	}
+	if s.keep {
+		s.marks[b.point] = append(s.marks[b.point], b.low)
+	}
+}
