@@ -103,7 +103,7 @@ func (j *job) firstCells() int {
 	if p.Horizon > 0 {
 		axes++
 	}
-	cells := []int{1 << 12, 1 << 16, 1 << 20}[min(axes, 3)-1]
+	cells := []int{1 << 12, 1 << 15, 1 << 20}[min(axes, 3)-1]
 	for _, r := range p.Regimes {
 		cells *= len(r.Values)
 	}

@@ -116,7 +116,7 @@ func (b *schemer) compile(uniform ...expr.Input) {
 	b.carried = len(carried)
 
 	inside, halt := b.clearance(), b.halt()
-	finite := total.Sub(cost).Abs().Neg().Plus(math.MaxFloat64)
+	finite := total.Abs().Neg().Plus(math.MaxFloat64)
 	b.outputs.calm = b.emit(halt.If(g.Const(0), least(g, inside, alarm.Sub(clock), finite)))
 	b.outputs.clear, b.outputs.halt = b.emit(inside), b.emit(halt)
 	if b.features.Visit {
@@ -247,7 +247,7 @@ func (b *schemer) clearance() *expr.Node {
 			switch {
 			case end.Kind == problem.Open:
 				w.at, w.exit = farWall(b.policy.Box(i), side, s.Log), false
-			case end.Kind != problem.Exit:
+			case end.Kind != problem.Exit || b.screened(s, side):
 				continue
 			default:
 				shift = expr.Apply(expr.Sqrt, b.variance(i).Mul(b.span)).Scale(overshoot)
@@ -269,6 +269,22 @@ func (b *schemer) clearance() *expr.Node {
 		gaps = append(gaps, level.Mul(level.Abs()).Sub(shift))
 	}
 	return least(g, gaps...)
+}
+
+// screened reports whether all that lies beyond one end of a state is outside the domain, so that it needs no wall.
+func (b *schemer) screened(s problem.State, side int) bool {
+	if b.problem.Inside == nil {
+		return false
+	}
+	ranges := map[*expr.Node][2]*expr.Node{}
+	for _, other := range b.problem.States {
+		ranges[other.Var] = [2]*expr.Node{b.graph.Const(other.Range[0]), b.graph.Const(other.Range[1])}
+	}
+	beyond := ranges[s.Var]
+	beyond[1-side], beyond[side] = beyond[side], b.graph.Const(math.Inf(2*side-1))
+	ranges[s.Var] = beyond
+	_, most := expr.Enclose(b.ends.level, ranges)
+	return most.Op == expr.Const && most.Value <= 0 && s.Ends[side].Amount == b.problem.Exit
 }
 
 // farWall returns where a path that has left the box by an open end is given up.

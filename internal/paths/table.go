@@ -62,10 +62,15 @@ func newTable(ctx context.Context, pool *par.Pool, d *dynamics, cells int, blur 
 	return t, ctx.Err()
 }
 
-// cellOf returns which of n equal cells of [lo, hi] holds u, or the nearest.
-func cellOf(u *expr.Node, lo, hi float64, n int) *expr.Node {
-	g, perUnit := u.Graph(), float64(n)/(hi-lo)
-	return expr.Apply(expr.Floor, u.Scale(perUnit).Plus(-lo*perUnit).Max(g.Const(0)).Min(g.Const(float64(n-1))))
+// cellOf returns which of n equal cells of [lo, hi] holds u. If u can leave that range, it gets the nearest.
+func cellOf(u *expr.Node, lo, hi float64, n int, leaves bool) *expr.Node {
+	const margin = 1e-3 // of a cell, so that rounding at the ends stays inside
+	g, perUnit := u.Graph(), (float64(n)-2*margin)/(hi-lo)
+	place := u.Scale(perUnit).Plus(margin - lo*perUnit)
+	if leaves {
+		place = place.Max(g.Const(0)).Min(g.Const(float64(n - 1)))
+	}
+	return expr.Apply(expr.Floor, place)
 }
 
 func centersOf(lo, hi float64, n int, inverse func(float64) float64) []float64 {
@@ -79,7 +84,7 @@ func centersOf(lo, hi float64, n int, inverse func(float64) float64) []float64 {
 // ruleTime makes cells that are equal in √(horizon - t).
 func ruleTime(p *problem.Problem, n int) ruling {
 	root, left := math.Sqrt(p.Horizon), expr.Apply(expr.Sqrt, p.Time.Neg().Plus(p.Horizon).Max(p.Graph.Const(0)))
-	return ruling{centersOf(0, root, n, func(u float64) float64 { return p.Horizon - u*u }), cellOf(left, 0, root, n)}
+	return ruling{centersOf(0, root, n, func(u float64) float64 { return p.Horizon - u*u }), cellOf(left, 0, root, n, false)}
 }
 
 // ruleState makes cells that crowd where the value's own nodes do. A constrained end is a cell by itself.
@@ -98,7 +103,7 @@ func ruleState(p *policy.Policy, state, n int) ruling {
 		inverse = func(u float64) float64 { return undo(center + 2*scale*math.Copysign(math.Expm1(math.Abs(u)), u)) }
 	}
 	lo, hi := u.Eval(map[*expr.Node]float64{s.Var: box[0]}), u.Eval(map[*expr.Node]float64{s.Var: box[1]})
-	r := ruling{centersOf(lo, hi, n, inverse), cellOf(u, lo, hi, n)}
+	r := ruling{centersOf(lo, hi, n, inverse), cellOf(u, lo, hi, n, box != s.Range)}
 	if s.Ends[0].Kind == problem.Constrain {
 		r = ruling{append([]float64{box[0]}, r.centers...), r.cell.Add(expr.Apply(expr.Not, policy.Reached(s, 0)))}
 	}

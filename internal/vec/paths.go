@@ -14,7 +14,7 @@ func Mix(x uint64) uint64 {
 }
 
 // StreamGroup is how many streams advance together.
-const StreamGroup = 8
+const StreamGroup = 16
 
 // Streams are independent xoshiro128+ generators, one for each lane, stored by group and word.
 type Streams [][4][StreamGroup]uint32

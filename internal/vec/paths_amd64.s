@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func normalsAVX2(s [][4][8]uint32, a []float64, b []float64)
+// func normalsAVX2(s [][4][16]uint32, a []float64, b []float64)
 // Requires: AVX, AVX2
 TEXT ·normalsAVX2(SB), NOSPLIT, $0-72
 	MOVQ s_base+0(FP), AX
@@ -16,9 +16,9 @@ group:
 	SUBQ         $0x01, CX
 	JL           done
 	VMOVUPD      (AX), Y0
-	VMOVUPD      32(AX), Y1
-	VMOVUPD      64(AX), Y2
-	VMOVUPD      96(AX), Y3
+	VMOVUPD      64(AX), Y1
+	VMOVUPD      128(AX), Y2
+	VMOVUPD      192(AX), Y3
 	VPADDD       Y3, Y0, Y4
 	VPSLLD       $0x09, Y1, Y5
 	VXORPD       Y0, Y2, Y2
@@ -40,78 +40,171 @@ group:
 	VPSRLD       $0x15, Y3, Y3
 	VORPD        Y3, Y6, Y3
 	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, 64(AX)
-	VMOVUPD      Y3, 96(AX)
-	ADDQ         $0x00000080, AX
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      Y2, 128(AX)
+	VMOVUPD      Y3, 192(AX)
+	VMOVUPD      32(AX), Y0
+	VMOVUPD      96(AX), Y1
+	VMOVUPD      160(AX), Y2
+	VMOVUPD      224(AX), Y3
+	VPADDD       Y3, Y0, Y6
+	VPSLLD       $0x09, Y1, Y7
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y7, Y2, Y2
+	VPSLLD       $0x0b, Y3, Y7
+	VPSRLD       $0x15, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VPADDD       Y3, Y0, Y7
+	VPSLLD       $0x09, Y1, Y8
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y8, Y2, Y2
+	VPSLLD       $0x0b, Y3, Y8
+	VPSRLD       $0x15, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      Y2, 160(AX)
+	VMOVUPD      Y3, 224(AX)
+	ADDQ         $0x00000100, AX
 	VPSRLD       $0x01, Y4, Y0
+	VPSRLD       $0x01, Y6, Y1
 	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
 	VADDPS       x3f0000003f000000<>+0(SB), Y0, Y0
+	VADDPS       x3f0000003f000000<>+0(SB), Y1, Y1
 	VPSUBD       x3f3504f33f3504f3<>+0(SB), Y0, Y0
-	VANDPD       x007fffff007fffff<>+0(SB), Y0, Y1
-	VPADDD       x3f3504f33f3504f3<>+0(SB), Y1, Y1
+	VPSUBD       x3f3504f33f3504f3<>+0(SB), Y1, Y1
+	VANDPD       x007fffff007fffff<>+0(SB), Y0, Y2
+	VANDPD       x007fffff007fffff<>+0(SB), Y1, Y3
+	VPADDD       x3f3504f33f3504f3<>+0(SB), Y2, Y2
+	VPADDD       x3f3504f33f3504f3<>+0(SB), Y3, Y3
 	VPSRAD       $0x17, Y0, Y0
-	VMOVUPD      x0000001f0000001f<>+0(SB), Y2
-	VPSUBD       Y0, Y2, Y0
+	VPSRAD       $0x17, Y1, Y1
+	VMOVUPD      x0000001f0000001f<>+0(SB), Y4
+	VPSUBD       Y0, Y4, Y0
+	VPSUBD       Y1, Y4, Y1
 	VCVTDQ2PS    Y0, Y0
-	VSUBPS       x3f8000003f800000<>+0(SB), Y1, Y2
-	VADDPS       x3f8000003f800000<>+0(SB), Y1, Y1
-	VDIVPS       Y1, Y2, Y1
-	VMULPS       Y1, Y1, Y2
-	VMULPS       x3e9249253e924925<>+0(SB), Y2, Y3
-	VADDPS       x3ecccccd3ecccccd<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       x3f2aaaab3f2aaaab<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       x4000000040000000<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMULPS       x3f3172183f317218<>+0(SB), Y0, Y0
-	VSUBPS       Y1, Y0, Y0
-	VADDPS       Y0, Y0, Y0
-	VSQRTPS      Y0, Y0
-	VCVTDQ2PS    Y5, Y1
-	VMULPS       x30490fdb30490fdb<>+0(SB), Y1, Y1
-	VMULPS       Y1, Y1, Y2
-	VMULPS       xb2d7322bb2d7322b<>+0(SB), Y2, Y3
-	VADDPS       x3638ef1d3638ef1d<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       xb9500d01b9500d01<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       x3c0888893c088889<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       xbe2aaaabbe2aaaab<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       x3f8000003f800000<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VMULPS       xb493f27eb493f27e<>+0(SB), Y2, Y3
-	VADDPS       x37d00d0137d00d01<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       xbab60b61bab60b61<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       x3d2aaaab3d2aaaab<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y3
-	VADDPS       xbf000000bf000000<>+0(SB), Y3, Y3
-	VMULPS       Y3, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VSUBPS       x3f8000003f800000<>+0(SB), Y2, Y4
+	VSUBPS       x3f8000003f800000<>+0(SB), Y3, Y6
 	VADDPS       x3f8000003f800000<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y2, Y3
-	VMULPS       Y1, Y1, Y4
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y3, Y0, Y3
-	VCVTPS2PD    X3, Y4
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPS2PD    X3, Y3
-	VMOVUPD      Y4, (DX)
-	VMOVUPD      Y3, 32(DX)
-	ADDQ         $0x40, DX
+	VADDPS       x3f8000003f800000<>+0(SB), Y3, Y3
+	VDIVPS       Y2, Y4, Y2
+	VDIVPS       Y3, Y6, Y3
+	VMULPS       Y2, Y2, Y4
+	VMULPS       Y3, Y3, Y6
+	VMULPS       x3e9249253e924925<>+0(SB), Y4, Y8
+	VMULPS       x3e9249253e924925<>+0(SB), Y6, Y9
+	VADDPS       x3ecccccd3ecccccd<>+0(SB), Y8, Y8
+	VADDPS       x3ecccccd3ecccccd<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y4, Y8
+	VMULPS       Y9, Y6, Y9
+	VADDPS       x3f2aaaab3f2aaaab<>+0(SB), Y8, Y8
+	VADDPS       x3f2aaaab3f2aaaab<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y6, Y6
+	VADDPS       x4000000040000000<>+0(SB), Y4, Y4
+	VADDPS       x4000000040000000<>+0(SB), Y6, Y6
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VMULPS       x3f3172183f317218<>+0(SB), Y0, Y0
+	VMULPS       x3f3172183f317218<>+0(SB), Y1, Y1
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VADDPS       Y0, Y0, Y0
 	VADDPS       Y1, Y1, Y1
-	VMULPS       Y2, Y1, Y1
-	VMULPS       Y1, Y0, Y0
-	VCVTPS2PD    X0, Y1
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VCVTDQ2PS    Y5, Y2
+	VCVTDQ2PS    Y7, Y3
+	VMULPS       x30490fdb30490fdb<>+0(SB), Y2, Y2
+	VMULPS       x30490fdb30490fdb<>+0(SB), Y3, Y3
+	VMULPS       Y2, Y2, Y4
+	VMULPS       Y3, Y3, Y5
+	VMULPS       xb2d7322bb2d7322b<>+0(SB), Y4, Y6
+	VMULPS       xb2d7322bb2d7322b<>+0(SB), Y5, Y7
+	VADDPS       x3638ef1d3638ef1d<>+0(SB), Y6, Y6
+	VADDPS       x3638ef1d3638ef1d<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       xb9500d01b9500d01<>+0(SB), Y6, Y6
+	VADDPS       xb9500d01b9500d01<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       x3c0888893c088889<>+0(SB), Y6, Y6
+	VADDPS       x3c0888893c088889<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       xbe2aaaabbe2aaaab<>+0(SB), Y6, Y6
+	VADDPS       xbe2aaaabbe2aaaab<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       x3f8000003f800000<>+0(SB), Y6, Y6
+	VADDPS       x3f8000003f800000<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VMULPS       xb493f27eb493f27e<>+0(SB), Y4, Y6
+	VMULPS       xb493f27eb493f27e<>+0(SB), Y5, Y7
+	VADDPS       x37d00d0137d00d01<>+0(SB), Y6, Y6
+	VADDPS       x37d00d0137d00d01<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       xbab60b61bab60b61<>+0(SB), Y6, Y6
+	VADDPS       xbab60b61bab60b61<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       x3d2aaaab3d2aaaab<>+0(SB), Y6, Y6
+	VADDPS       x3d2aaaab3d2aaaab<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y7, Y5, Y7
+	VADDPS       xbf000000bf000000<>+0(SB), Y6, Y6
+	VADDPS       xbf000000bf000000<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y7, Y5, Y5
+	VADDPS       x3f8000003f800000<>+0(SB), Y4, Y4
+	VADDPS       x3f8000003f800000<>+0(SB), Y5, Y5
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y2, Y2, Y8
+	VMULPS       Y3, Y3, Y9
+	VSUBPS       Y8, Y6, Y6
+	VSUBPS       Y9, Y7, Y7
+	VMULPS       Y6, Y0, Y6
+	VMULPS       Y7, Y1, Y7
+	VCVTPS2PD    X6, Y8
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VMOVUPD      Y8, (DX)
+	VMOVUPD      Y6, 32(DX)
+	VCVTPS2PD    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VMOVUPD      Y6, 64(DX)
+	VMOVUPD      Y7, 96(DX)
+	ADDQ         $0x00000080, DX
+	VADDPS       Y2, Y2, Y2
+	VADDPS       Y3, Y3, Y3
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VCVTPS2PD    X0, Y2
 	VEXTRACTF128 $0x01, Y0, X0
 	VCVTPS2PD    X0, Y0
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y2, (BX)
 	VMOVUPD      Y0, 32(BX)
-	ADDQ         $0x40, BX
+	VCVTPS2PD    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPS2PD    X1, Y1
+	VMOVUPD      Y0, 64(BX)
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         $0x00000080, BX
 	JMP          group
 
 done:
@@ -245,7 +338,7 @@ DATA xbf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
 GLOBL xbf000000bf000000<>(SB), RODATA|NOPTR, $32
 
 // func gatherAVX2(a []float64, b []float64, c []float64, d []float64, table []float64, stride int, last int, rows []float64)
-// Requires: AVX, CMOV
+// Requires: AVX, CMOV, MMX+
 TEXT ·gatherAVX2(SB), NOSPLIT, $0-160
 	MOVQ a_base+0(FP), AX
 	MOVQ b_base+24(FP), CX
@@ -256,6 +349,27 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-160
 	MOVQ a_len+8(FP), R8
 	MOVQ stride+120(FP), R9
 	MOVQ last+128(FP), R10
+	XORQ R11, R11
+
+ask:
+	CMPQ        R11, R8
+	JGE         asked
+	VCVTTSD2SIQ (DI)(R11*8), R12
+	IMULQ       R9, R12
+	PREFETCHT0  (SI)(R12*8)
+	VCVTTSD2SIQ 8(DI)(R11*8), R12
+	IMULQ       R9, R12
+	PREFETCHT0  (SI)(R12*8)
+	VCVTTSD2SIQ 16(DI)(R11*8), R12
+	IMULQ       R9, R12
+	PREFETCHT0  (SI)(R12*8)
+	VCVTTSD2SIQ 24(DI)(R11*8), R12
+	IMULQ       R9, R12
+	PREFETCHT0  (SI)(R12*8)
+	ADDQ        $0x04, R11
+	JMP         ask
+
+asked:
 	XORQ R11, R11
 
 four:

@@ -7,7 +7,7 @@ package vec
 // normalsAVX2 is normalsGo.
 //
 //go:noescape
-func normalsAVX2(s [][4][8]uint32, a, b []float64)
+func normalsAVX2(s [][4][16]uint32, a, b []float64)
 
 // gatherAVX2 copies rows of the table into four columns, whose length is a multiple of 4.
 //

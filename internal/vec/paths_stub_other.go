@@ -5,7 +5,7 @@
 package vec
 
 // normalsAVX2 is normalsGo.
-func normalsAVX2(s [][4][8]uint32, a, b []float64) {
+func normalsAVX2(s [][4][16]uint32, a, b []float64) {
 	panic(noAssembly)
 }
 

@@ -47,10 +47,10 @@ func TestNormalsMatchTheirTwinAndTheirLaw(t *testing.T) {
 
 func TestNormalsAreFiniteAtTheExtremeUniforms(t *testing.T) {
 	for word, want := range map[uint32]float64{0: math.Sqrt(64 * math.Ln2), math.MaxUint32: 0} {
-		s, z := seededStreams(8), make([]float64, 16)
+		s, z := seededStreams(16), make([]float64, 32)
 		s[0][0][0], s[0][3][0] = word, 0
-		if s.Normals(z[:8], z[8:]); !(math.Abs(math.Hypot(z[0], z[8])-want) < 1e-4) {
-			t.Errorf("the radius for %#x is %v, want %v", word, math.Hypot(z[0], z[8]), want)
+		if s.Normals(z[:16], z[16:]); !(math.Abs(math.Hypot(z[0], z[16])-want) < 1e-4) {
+			t.Errorf("the radius for %#x is %v, want %v", word, math.Hypot(z[0], z[16]), want)
 		}
 	}
 }

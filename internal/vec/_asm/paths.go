@@ -58,33 +58,39 @@ func pathsRadius(random pack) pack {
 	return minusLog.binary(VADDPS, minusLog).unary(VSQRTPS)
 }
 
-// pathsWiden stores eight float32 as float64, and moves the pointer past them.
+// pathsWiden stores float32 as float64, and moves the pointer past them.
 func pathsWiden(dst reg.Register, p pack) {
-	low, high, upper := YMM(), YMM(), XMM()
-	VCVTPS2PD(p[0].(reg.VecVirtual).AsX(), low)
-	VEXTRACTF128(U8(1), p[0], upper)
-	VCVTPS2PD(upper, high)
-	VMOVUPD(low, Mem{Base: dst})
-	VMOVUPD(high, Mem{Base: dst, Disp: 32})
-	ADDQ(U8(64), dst)
+	for k, eight := range p {
+		low, high, upper := YMM(), YMM(), XMM()
+		VCVTPS2PD(eight.(reg.VecVirtual).AsX(), low)
+		VEXTRACTF128(U8(1), eight, upper)
+		VCVTPS2PD(upper, high)
+		VMOVUPD(low, Mem{Base: dst, Disp: 64 * k})
+		VMOVUPD(high, Mem{Base: dst, Disp: 64*k + 32})
+	}
+	ADDQ(U32(64*len(p)), dst)
 }
 
 func pathsNormals() {
-	kernel("normalsAVX2", "func(s [][4][8]uint32, a, b []float64)", "is normalsGo.")
+	kernel("normalsAVX2", "func(s [][4][16]uint32, a, b []float64)", "is normalsGo.")
 	state, groups := Load(Param("s").Base(), GP64()), Load(Param("s").Len(), GP64())
 	a, b := Load(Param("a").Base(), GP64()), Load(Param("b").Base(), GP64())
 	Label("group")
 	SUBQ(U8(1), groups)
 	JL(LabelRef("done"))
-	var s [4]pack
-	for word := range s {
-		s[word] = pack{Mem{Base: state, Disp: 32 * word}}.held()
+	var first, second pack
+	for half := range 2 {
+		var s [4]pack
+		for word := range s {
+			s[word] = pack{Mem{Base: state, Disp: 64*word + 32*half}}.held()
+		}
+		first = append(first, pathsXoshiro(&s)...)
+		second = append(second, pathsXoshiro(&s)...)
+		for word := range s {
+			VMOVUPD(s[word][0], Mem{Base: state, Disp: 64*word + 32*half})
+		}
 	}
-	first, second := pathsXoshiro(&s), pathsXoshiro(&s)
-	for word := range s {
-		VMOVUPD(s[word][0], Mem{Base: state, Disp: 32 * word})
-	}
-	ADDQ(U32(128), state)
+	ADDQ(U32(256), state)
 	radius, half := pathsRadius(first), second.unary(VCVTDQ2PS).binary(VMULPS, pathsFloat(math.Pi/(1<<32)))
 	square := half.binary(VMULPS, half)
 	sin := half.binary(VMULPS, pathsSeries(square, -1.0/39916800, 1.0/362880, -1.0/5040, 1.0/120, -1.0/6, 1))
@@ -105,6 +111,20 @@ func pathsGather() {
 	}
 	table, rows := Load(Param("table").Base(), GP64()), Load(Param("rows").Base(), GP64())
 	n, stride, last, i := Load(Param("a").Len(), GP64()), Load(Param("stride"), GP64()), Load(Param("last"), GP64()), GP64()
+	// Rows are scattered over more than the nearer caches hold, so all are asked for before any is read.
+	XORQ(i, i)
+	Label("ask")
+	CMPQ(i, n)
+	JGE(LabelRef("asked"))
+	for lane := range 4 {
+		row := GP64()
+		VCVTTSD2SIQ(Mem{Base: rows, Index: i, Scale: 8, Disp: 8 * lane}, row)
+		IMULQ(stride, row)
+		PREFETCHT0(Mem{Base: table, Index: row, Scale: 8})
+	}
+	ADDQ(U8(4), i)
+	JMP(LabelRef("ask"))
+	Label("asked")
 	XORQ(i, i)
 	Label("four")
 	CMPQ(i, n)
