@@ -259,11 +259,16 @@ func (j *job) allowed(b *batch) float64 {
 
 // trial compares three steps on the same noise, with more paths for as long as they might change the verdict.
 func (j *job) trial(ctx context.Context) (*batch, error) {
-	const first, leastCap, resolved = 4 * expr.Block, 128 * expr.Block, 5
+	const first, leastCap, resolved = 4 * expr.Block, 128 * expr.Block, 4
+	const guarded = 16 * expr.Block // the coarsest step is only a guard, and needs no more paths than this
 	all := &batch{}
 	for n := first; ; n = int(all.total.n) {
 		j.Progress(fmt.Sprintf("%s: trying a time step of %.2g", j.scheme.problem.Describe(j.start), j.step))
-		b, err := j.walk(ctx, levels, n, nil)
+		depth := levels
+		if n > guarded {
+			depth--
+		}
+		b, err := j.walk(ctx, depth, n, nil)
 		if err != nil {
 			return nil, err
 		}

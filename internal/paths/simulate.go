@@ -153,8 +153,8 @@ func (c *Scheme) at(point []float64, n *expr.Node) float64 {
 // run walks n paths, numbered from first, with each of the walks. It sums up the chunks that were finished, also on an error.
 func (s *simulator) run(ctx context.Context, walks []Walk, first, n int, report func(done int)) (*batch, error) {
 	// Chunks depend on n alone, and are merged in order, so the result does not depend on the number of threads.
-	const leastChunk, mostChunk, chunksAtOnce = 2 * expr.Block, 32 * expr.Block, 64
-	chunk, all := max(leastChunk, min(n/16, mostChunk)), &batch{}
+	const leastChunk, mostChunk, chunksAtOnce = 4 * expr.Block, 32 * expr.Block, 64
+	chunk, all := max(leastChunk, min(n/8, mostChunk)), &batch{}
 	for done := 0; done < n; done += chunksAtOnce * chunk {
 		var batches [chunksAtOnce]batch
 		var errs [chunksAtOnce]error
