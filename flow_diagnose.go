@@ -134,7 +134,7 @@ func (c *course) decompose(trace []Moment) {
 		optimum := last.Value - c.sign**last.Loss
 		for _, m := range trace {
 			p := &m.Probes[i]
-			p.Optimum, p.Loss = &optimum, number(c.sign*(p.Value-optimum)+0)
+			p.Optimum, p.Loss = &optimum, nonnegative(c.sign*(p.Value-optimum))
 			p.RegularizedOptimum = p.Regularized - c.sign*p.Optimization
 			p.Entropy, p.Bias = c.sign*(p.Value-p.Regularized)+0, c.sign*(p.RegularizedOptimum-optimum)+0
 		}

@@ -42,6 +42,12 @@ type venue interface {
 	solution(result *grid.Result, fields []grid.Field, p chain.Policy, tau float64, last bool) (*Solution, error)
 }
 
+// The integrator and the critics hold about this many fields, and policy gradient this many tables of actions besides.
+const (
+	heldFields = 20
+	heldTables = 12
+)
+
 type siteJob func(context.Context, site) (*grid.Outcome, error)
 
 // A site is one chain, and where the probes lie on it.

@@ -65,15 +65,15 @@ func newGridVenue(st *stage, job string, start Start) (*gridVenue, error) {
 }
 
 func (v *gridVenue) refine(job siteJob, fields int, settled func(*grid.Result) bool) (*grid.Result, error) {
-	// The integrator and the critics hold about twenty fields. The job's are held raw, extrapolated and for the atlas.
+	// The job's fields are held raw, extrapolated and in the atlas.
 	o := v.options
-	o.Settled, o.Held = settled, 20+3*fields
+	o.Settled, o.Held = settled, heldFields+3*fields
 	if v.stage.gradient {
 		actions := 1
 		for _, a := range v.d.Actions {
 			actions *= len(a.Values)
 		}
-		o.Held += 12 * actions
+		o.Held += heldTables * actions
 	}
 	return v.refineWith(o, job)
 }

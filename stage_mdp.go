@@ -84,7 +84,15 @@ func (v *mdpVenue) tabulate(text string) ([]float64, error) {
 	return table, nil
 }
 
-func (v *mdpVenue) refine(job siteJob, _ int, _ func(*grid.Result) bool) (*grid.Result, error) {
+func (v *mdpVenue) refine(job siteJob, fields int, _ func(*grid.Result) bool) (*grid.Result, error) {
+	numbers := (heldFields + 2*fields) * v.m.Size()
+	if v.stage.gradient {
+		numbers += heldTables * len(v.m.Action)
+	}
+	if need := mdp.Bytes(v.m, true) + 8*int64(numbers); need > v.stage.Memory {
+		return nil, fault.New("this needs about %d MB, but --memory allows %d MB; each recorded time takes %d MB",
+			need/1e6+1, v.stage.Memory/1e6, 64*v.m.Size()/1e6+1)
+	}
 	out, err := job(v.stage.ctx, mdpSite{v})
 	if err != nil {
 		return nil, v.stage.unanswered(err)

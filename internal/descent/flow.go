@@ -11,6 +11,9 @@ import (
 // maxOrder is the most past targets that a step draws on. Each is one stored field.
 const maxOrder = 6
 
+// maxAttempts bounds the steps to one time. Mirror descent takes about fifty, but policy gradient can be stiff.
+const maxAttempts = 100_000
+
 // A Flow carries an iterate along dZ/ds = -Q[v] - τZ, where v is the Target of the iterate itself.
 //
 // Over any span, the exact solution is one Step toward a mean of v, weighted by the schedule's memory. The integrator
@@ -49,9 +52,9 @@ func (f *Flow) Advance(s float64) error {
 			return err
 		}
 	}
-	for f.S < s {
-		if f.S+f.span <= f.S || f.span < 1e-200 {
-			return fmt.Errorf("the flow cannot be followed past s = %.6g, where the value changes too fast", f.S)
+	for attempts := 0; f.S < s; attempts++ {
+		if f.S+f.span <= f.S || f.span < 1e-200 || attempts == maxAttempts {
+			return fmt.Errorf("the flow cannot be followed past s = %.6g, where it needs steps as short as %.1e", f.S, f.span)
 		}
 		// Equal steps that end on s keep the polynomial well conditioned.
 		to := s
