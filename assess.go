@@ -89,12 +89,12 @@ func (st *stage) assess(ctx context.Context, s site, o AssessOptions) (*grid.Out
 	if err := critic.Settle(ctx, p, st.Tau, "the policy"); err != nil {
 		return nil, err
 	}
-	value, entropy, err := critic.Values(ctx, p)
+	m, err := critic.Moment(ctx, 0, st.Tau, p)
 	if err != nil {
 		return nil, err
 	}
-	regularized := floats.AddScaledTo(make([]float64, len(value)), value, st.Tau, entropy)
-	derivative, err := critic.Derivative(ctx, p, st.Tau, regularized, entropy, st.direction(s, o.Direction), o.TauRate)
+	value, regularized := m.Value, m.Regularized
+	derivative, err := critic.Derivative(ctx, m, st.direction(s, o.Direction), o.TauRate)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,9 @@ func (st *stage) assess(ctx context.Context, s site, o AssessOptions) (*grid.Out
 			return nil, err
 		}
 	}
-	out.Fields = []grid.Field{oneField(value, grid.Pays, 1), oneField(regularized, grid.Pays, 1), rawField(s.density(occupancy), grid.Vanishes)}
+	out.Fields = []grid.Field{
+		oneField(value, grid.Pays, 1), oneField(regularized, grid.Pays, 1), rawField(s.density(occupancy), grid.Vanishes),
+	}
 	out.Extra = probes
 	return out, nil
 }

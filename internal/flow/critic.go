@@ -52,8 +52,8 @@ func (c *Critic) Value(ctx context.Context, dst []float64, p chain.Policy, tau f
 	return c.add(ctx, dst, c.residual)
 }
 
-// Values adopts p, and returns its value v₀ and the integral of KL(π|μ), of which v_τ adds τ times.
-func (c *Critic) Values(ctx context.Context, p chain.Policy) (value, entropy []float64, err error) {
+// values adopts p, and returns its value v₀ and the integral of KL(π|μ), of which v_τ adds τ times.
+func (c *Critic) values(ctx context.Context, p chain.Policy) (value, entropy []float64, err error) {
 	if _, err := c.adopt(p, 0, c.kl); err != nil {
 		return nil, nil, err
 	}

@@ -91,23 +91,29 @@ type Moment struct {
 }
 
 // Advance follows the descent to time s, and leaves the critic with that time's policy adopted.
-func (r *Run) Advance(ctx context.Context, s float64) (m Moment, err error) {
-	if err := r.flow.Advance(s); err != nil {
-		return m, err
+func (r *Run) Advance(ctx context.Context, s float64) (Moment, error) {
+	tau, err := r.plan.Schedule.At(s)
+	if err == nil {
+		err = r.flow.Advance(s)
 	}
-	m = Moment{S: s, Policy: r.flow.Iterate}
+	if err != nil {
+		return Moment{}, err
+	}
 	if r.gradient != nil {
-		m.Policy = r.gradient.policy(&r.flow.Iterate)
+		return r.Moment(ctx, s, tau, r.gradient.policy(&r.flow.Iterate))
 	}
-	if m.Tau, err = r.plan.Schedule.At(s); err != nil {
+	return r.Moment(ctx, s, tau, r.flow.Iterate)
+}
+
+// Moment adopts and evaluates the policy that a descent has at time s.
+func (c *Critic) Moment(ctx context.Context, s, tau float64, p chain.Policy) (m Moment, err error) {
+	m = Moment{S: s, Tau: tau, Policy: p}
+	if m.Value, m.entropy, err = c.values(ctx, p); err != nil {
 		return m, err
 	}
-	if m.Value, m.entropy, err = r.Values(ctx, m.Policy); err != nil {
-		return m, err
-	}
-	m.Regularized = r.field()
+	m.Regularized = c.field()
 	copy(m.Regularized, m.Value)
-	vec.Axpy(m.Regularized, m.Tau, m.entropy)
+	vec.Axpy(m.Regularized, tau, m.entropy)
 	return m, nil
 }
 
@@ -120,7 +126,7 @@ func (r *Run) Slope(ctx context.Context, m Moment) (slope, dissipation []float64
 			return nil, nil, err
 		}
 	}
-	if dissipation, err = r.Derivative(ctx, m.Policy, m.Tau, m.Regularized, m.entropy, dz, 0); err != nil {
+	if dissipation, err = r.Derivative(ctx, m, dz, 0); err != nil {
 		return nil, nil, err
 	}
 	slope = r.field()

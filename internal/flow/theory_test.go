@@ -74,11 +74,10 @@ func TestDerivative(t *testing.T) {
 	chains(t, 40, func(t *testing.T, d *chaintest.Dense) {
 		const tau, dtau, h = 0.3, -0.7, 1e-5
 		c, dz := NewCritic(d, 1e-13), wave(d, 2.3)
-		p := c.Reference(1, nil)
-		value, entropy, err := c.Values(t.Context(), p)
+		m, err := c.Moment(t.Context(), 0, tau, c.Reference(1, nil))
 		check(t, err)
 		direction := func(table *chain.Table, a int, _ float64) float64 { return dz[table.First+a] }
-		got, err := c.Derivative(t.Context(), p, tau, along(value, tau, entropy), entropy, direction, dtau)
+		got, err := c.Derivative(t.Context(), m, direction, dtau)
 		check(t, err)
 		want := minus(d.Value(d.Softmax(along(d.Prior, h, dz)), tau+h*dtau), d.Value(d.Softmax(along(d.Prior, -h, dz)), tau-h*dtau))
 		floats.Scale(0.5/h, want)

@@ -43,20 +43,18 @@ func mean(t *chain.Table, h func(a int) float64) (sum float64) {
 // A Direction is a change of Z, at action a of a table where the first variation is q.
 type Direction func(t *chain.Table, a int, q float64) float64
 
-// Derivative returns that of v_τ of p when Z moves along dz and τ at the rate dtau: Proposition 3.9.
-// The critic must have adopted p, and value and entropy must be its v_τ and its integral of KL.
-func (c *Critic) Derivative(
-	ctx context.Context, p chain.Policy, tau float64, value, entropy []float64, dz Direction, dtau float64,
-) ([]float64, error) {
+// Derivative returns that of a moment's v_τ when Z moves along dz and τ at the rate dtau: Proposition 3.9.
+// The moment's policy must be the one last adopted.
+func (c *Critic) Derivative(ctx context.Context, m Moment, dz Direction, dtau float64) ([]float64, error) {
 	rate := c.field()
-	err := c.variations(p, tau, value, func(t *chain.Table, q []float64) {
+	err := c.variations(m.Policy, m.Tau, m.Regularized, func(t *chain.Table, q []float64) {
 		rate[t.State] = mean(t, func(a int) float64 { return q[a] * dz(t, a, q[a]) })
 	})
 	if err != nil {
 		return nil, err
 	}
 	derivative, err := c.Integral(ctx, rate)
-	vec.Axpy(derivative, dtau, entropy)
+	vec.Axpy(derivative, dtau, m.entropy)
 	return derivative, err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -104,4 +105,34 @@ func (c *Chain) nearestRunning(target []int) (nearest int) {
 		}
 	}
 	return nearest
+}
+
+// Offset wraps a difference of two value fields, for Shifted on another grid. It keeps the field.
+func (c *Chain) Offset(field []float64) *mesh.Surface {
+	c.extend(field, Vanishes)
+	return &mesh.Surface{Mesh: c.mesh, Slices: [][]float64{field}}
+}
+
+// Shifted returns a value field of c plus an Offset.
+func (c *Chain) Shifted(value []float64, offset *mesh.Surface) []float64 {
+	v := vec.Make[float64](len(value))
+	mesh.Resample(c.options.Pool, c.mesh, v, offset.Mesh, offset.Slices[0])
+	for node, fixed := range c.fixed {
+		if v[node] += value[node]; fixed {
+			v[node] = value[node]
+		}
+	}
+	return v
+}
+
+// Smoothing reports that each state has a noise of its own, which never vanishes and which no action controls.
+// Every value then has a continuous gradient, and a policy depends on no higher derivative.
+func (c *Chain) Smoothing() bool {
+	actions := expr.SetOf(c.model.ActionVars()...)
+	for i, least := range c.extremes.variance {
+		if !(least > 0) || c.model.Covariance(i, i).Uses(actions) {
+			return false
+		}
+	}
+	return len(c.model.blocks) == 0
 }
