@@ -56,7 +56,7 @@ func (st *stage) newCourse(schedule string, d Descent, times []float64, rerun bo
 		}
 	}
 	for i, l := range c.legs {
-		if c.legs[i].rises, err = l.schedule.Survey(slices.Max(l.times)); err != nil {
+		if c.legs[i].rises, _, err = l.schedule.Survey(0, slices.Max(l.times)); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +99,9 @@ func (c *course) follow(ctx context.Context, s site, see func(visit) error) (gap
 }
 
 // pass follows each leg once. It returns samples of the values at each time, and their scale.
-func (c *course) pass(ctx context.Context, s site, tol float64, see func(visit) error) (samples [][]float64, scale float64, err error) {
+func (c *course) pass(ctx context.Context, s site, tol float64, see func(visit) error) ([][]float64, float64, error) {
+	var samples [][]float64
+	var scale float64
 	plan := flow.Plan{Step: c.step, Gradient: c.gradient, Logits: c.logits, Tol: tol, Progress: c.tell}
 	for _, l := range c.legs {
 		plan.Schedule = l.schedule

@@ -66,7 +66,7 @@ func Descend(ctx context.Context, f Functional, o DescendOptions) ([]Measure, er
 			return d.variation, cmp.Or(ctx.Err(), d.visit(s, z))
 		},
 	}
-	if _, err := flow.Schedule.Survey(o.Until); err != nil {
+	if _, _, err := flow.Schedule.Survey(0, o.Until); err != nil {
 		return nil, err
 	}
 	var trace []Measure

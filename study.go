@@ -120,4 +120,3 @@ func (o StudyOptions) courses(st *stage) (courses []*course, err error) {
 }
 
 func inLastDecade(s, last float64) bool { return s >= last/10*(1-1e-9) }
-

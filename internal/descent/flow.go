@@ -23,6 +23,7 @@ type Flow struct {
 	Iterate
 	S        float64 // the time reached
 	Schedule Schedule
+	Undamped bool // leave out the term τZ, so that the schedule acts through Target alone
 
 	// Target returns v for the iterate z at time s. The Flow may overwrite it, and is done with it by the next call.
 	Target func(s float64, z *Iterate) ([]float64, error)
@@ -52,6 +53,18 @@ func (f *Flow) Advance(s float64) error {
 			return err
 		}
 	}
+	// A step ends wherever the schedule turns, so that it cannot pass over a pulse.
+	_, turns, err := f.Schedule.Survey(f.S, s)
+	for _, stop := range append(turns, s) {
+		if err == nil {
+			err = f.reach(stop, s)
+		}
+	}
+	return err
+}
+
+// reach takes steps to time s, on the way to the time at which the iterate is wanted.
+func (f *Flow) reach(s, wanted float64) error {
 	for attempts := 0; f.S < s; attempts++ {
 		if f.S+f.span <= f.S || f.span < 1e-200 || attempts == maxAttempts {
 			return fmt.Errorf("the flow cannot be followed past s = %.6g, where it needs steps as short as %.1e", f.S, f.span)
@@ -62,7 +75,7 @@ func (f *Flow) Advance(s float64) error {
 			to = f.S + min(f.span, (f.S+f.unit)*math.Expm1((f.clock(s)-f.clock(f.S))/steps))
 		}
 		// An early error is diluted by all that the mean takes in before it is looked at.
-		if err := f.attempt(to, f.Tol/max(to/s, 0.03)); err != nil {
+		if err := f.attempt(to, f.Tol/max(to/wanted, 0.03)); err != nil {
 			return err
 		}
 	}
@@ -72,7 +85,7 @@ func (f *Flow) Advance(s float64) error {
 // walk takes plain steps, with τ from the start of each.
 func (f *Flow) walk(s float64) error {
 	for n := math.Round(f.S / f.Stride); n < math.Round(s/f.Stride); n++ {
-		tau, err := f.Schedule.At(f.S)
+		tau, err := f.decay().At(f.S)
 		if err != nil {
 			return err
 		}
@@ -107,6 +120,13 @@ func (f *Flow) begin(first float64) error {
 	return nil
 }
 
+func (f *Flow) decay() Schedule {
+	if f.Undamped {
+		return Constant(0)
+	}
+	return f.Schedule
+}
+
 func (f *Flow) clock(s float64) float64 { return math.Log1p(s / f.unit) }
 
 // A forecast is the scalar part of one step. Entry j belongs to term j of Newton's form of the polynomial.
@@ -124,7 +144,7 @@ func (f *Flow) forecast(to float64) (c forecast, err error) {
 		}
 		return t
 	}
-	total, err := f.Schedule.memory(f.S, to, func(r, _, share float64) {
+	total, err := f.decay().memory(f.S, to, func(r, _, share float64) {
 		for j, t := range terms(r) {
 			c.mean[j] += share * t
 		}

@@ -49,8 +49,8 @@ var chebyshev = sync.OnceValue(func() *panel {
 	return p
 })
 
-// memory is a quadrature rule for ∫ g(r) exp(-∫ᵣᵗᵒ τ) dr over [from, to], which is how much the flow at the end recalls of
-// each earlier time. It visits each node r with τ there and its share, and returns ∫τ.
+// memory is a quadrature rule for ∫ g(r) exp(T(r) - T(to)) dr over [from, to], where T' = τ: how much the flow at the end
+// recalls of each earlier time. It visits each node r with τ there and its share, and returns ∫τ.
 //
 // Panels go backward from the end, and are halved until τ is resolved and the exponential is tame on each.
 func (sc Schedule) memory(from, to float64, visit func(r, tau, share float64)) (total float64, err error) {

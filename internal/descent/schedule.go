@@ -33,19 +33,26 @@ func (sc Schedule) At(s float64) (float64, error) {
 	}
 }
 
-// Survey samples the schedule from 0 to until, so that a bad one is refused before any work is done.
-// It returns the first time at which the schedule was seen to rise, or +Inf.
-func (sc Schedule) Survey(until float64) (rises float64, err error) {
-	last, err := sc.At(0)
+// Survey samples the schedule over a span, and refuses a bad one. It returns the first time at which the schedule
+// was seen to rise, or +Inf, and the times at which it turned from rising to falling or back.
+func (sc Schedule) Survey(from, to float64) (rises float64, turns []float64, err error) {
+	last, err := sc.At(from)
 	rises = math.Inf(1)
-	for s := 0.0; s < until && err == nil; {
-		from, before := s, last
-		s = min(until, s+min(max(s/32, 1e-6*min(until, 1), math.SmallestNonzeroFloat64), max(until/1024, 1e-300)))
-		if last, err = sc.At(s); last > before*(1+1e-12) {
-			rises = min(rises, from)
+	for s, trend := from, 0.0; s < to && err == nil; {
+		then, before := s, last
+		s = min(to, s+max(min(max(s/32, 1e-6*min(to, 1)), (to-from)/1024), 1e-14*s))
+		if last, err = sc.At(s); !(math.Abs(last-before) > 1e-12*before) {
+			continue
 		}
+		if last > before {
+			rises = min(rises, then)
+		}
+		if trend*(last-before) < 0 {
+			turns = append(turns, then)
+		}
+		trend = math.Copysign(1, last-before)
 	}
-	return rises, err
+	return rises, turns, err
 }
 
 // Slope returns dτ/ds by a difference of second order that looks back where it can, as the flow does.

@@ -78,6 +78,7 @@ func outside(a gibbs.Action) (*expr.Node, func(eval func(*expr.Node) float64) st
 		}
 	}
 	return a.Lo.Sub(x).Max(x.Sub(a.Hi)).Sub(x.Abs().Scale(leeway).Plus(1e-14)), func(eval func(*expr.Node) float64) string {
-		return fmt.Sprintf("%s is %.10g, outside its range [%.10g, %.10g]; min and max can clip it", x.Name, eval(x), eval(a.Lo), eval(a.Hi))
+		return fmt.Sprintf("%s is %.10g, outside its range [%.10g, %.10g]; min and max can clip it",
+			x.Name, eval(x), eval(a.Lo), eval(a.Hi))
 	}
 }
