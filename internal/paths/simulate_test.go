@@ -168,12 +168,28 @@ func TestAPoorPolicyCostsWhatItShould(t *testing.T) {
 
 func TestThreadsDoNotMatterAndSeedsDo(t *testing.T) {
 	p, start := policytest.Exact(t, interval, "x*(1 - x) + x", 0, 33), []float64{0.6, 0}
-	one := simulate(t, p, start, Options{Paths: 3000, Samples: 2})
-	if two := simulate(t, p, start, Options{Paths: 3000, Samples: 2, Pool: par.New(2)}); !reflect.DeepEqual(one, two) {
+	one := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Samples: 2})
+	if two := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Samples: 2, Pool: par.New(2)}); !reflect.DeepEqual(one, two) {
 		t.Errorf("one thread gives %v, two give %v", one.Value, two.Value)
 	}
-	if other := simulate(t, p, start, Options{Paths: 3000, Seed: 1}); other.Value == one.Value {
+	if other := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Seed: 1}); other.Value == one.Value {
 		t.Error("the seed has no effect")
+	}
+}
+
+func TestAPathDoesNotDependOnItsNeighbors(t *testing.T) {
+	scheme, err := NewScheme(policytest.Exact(t, interval, "x", 0, 9), Features{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	walk := Walk{Step: 0.01, Start: func(_ int, point []float64) { point[0] = 0.5 }}
+	together, alone, stepper := make([]Outcome, 700), make([]Outcome, 700), scheme.Stepper()
+	err = stepper.Run(t.Context(), walk, 0, together)
+	for path := range alone {
+		err = errors.Join(err, stepper.Run(t.Context(), walk, path, alone[path:path+1]))
+	}
+	if err != nil || !reflect.DeepEqual(together, alone) {
+		t.Errorf("paths differ when they run alone; the error is %v", err)
 	}
 }
 
@@ -225,7 +241,7 @@ func TestBudgets(t *testing.T) {
 		t.Errorf("a canceled simulation gives %v", err)
 	}
 	late := &expiring{Context: t.Context(), done: make(chan struct{})}
-	estimates, err := Simulate(late, p, starts, Options{Paths: 1 << 40, Progress: func(line string) {
+	estimates, err := Simulate(late, p, starts, Options{Paths: 1 << 30, Bias: 0.01, Progress: func(line string) {
 		if strings.Contains(line, " of ") && strings.HasSuffix(line, "paths") && late.Err() == nil {
 			close(late.done)
 		}
@@ -262,14 +278,17 @@ func TestANaNIsExplained(t *testing.T) {
 }
 
 func BenchmarkStep(b *testing.B) {
-	p := policytest.Exact(b, disc, "1 - x^2 - y^2", 0, 65)
-	steps := 0.0
-	for b.Loop() {
-		estimates, err := Simulate(b.Context(), p, [][]float64{{0, 0, 0}}, Options{Paths: 100_000})
-		if err != nil {
-			b.Fatal(err)
-		}
-		steps += estimates[0].Steps
+	for _, k := range knowns[:len(knowns)-1] {
+		b.Run(k.name, func(b *testing.B) {
+			p, steps := policytest.Exact(b, k.model, k.value, k.tau, 129), 0.0
+			for b.Loop() {
+				estimates, err := Simulate(b.Context(), p, [][]float64{k.start}, Options{Paths: 100_000})
+				if err != nil {
+					b.Fatal(err)
+				}
+				steps += estimates[0].Steps
+			}
+			b.ReportMetric(float64(b.Elapsed())/steps, "ns/step")
+		})
 	}
-	b.ReportMetric(float64(b.Elapsed())/steps, "ns/step")
 }

@@ -95,7 +95,9 @@ type Stepper struct {
 	ledger, points, in [][]float64
 	filled             [][]float64 // the fields' place among in
 	alarm, regime      []float64
-	normals, spare     [][]float64
+	normals, addends   [][]float64
+	spare              [expr.Block]float64 // a normal drawn ahead
+	ahead              bool                // spare is yet to be used, so no path may start
 
 	events   []int
 	ended    [expr.Block]End
@@ -113,7 +115,7 @@ func (c *Scheme) Stepper() *Stepper {
 	s := &Stepper{
 		Scheme: c, machine: c.program.Machine(), rule: c.ruleSource(), streams: vec.NewStreams(expr.Block),
 		jumps: make([][expr.Block]jump, regimes), columns: policy.Columns(c.carried + regimes + 2),
-		normals: policy.Columns(c.motions + c.motions%2), spare: policy.Columns(2), point: make([]float64, regimes+states+1),
+		normals: policy.Columns(c.motions), addends: policy.Columns(c.motions), point: make([]float64, regimes+states+1),
 	}
 	s.ledger, s.single = s.columns[states:], policy.Single(s.point)
 	s.alarm, s.regime = s.columns[c.carried+regimes], s.columns[c.carried+regimes+1]
@@ -121,7 +123,7 @@ func (c *Scheme) Stepper() *Stepper {
 	if c.problem.Horizon == 0 {
 		s.points[regimes+states] = make([]float64, expr.Block)
 	}
-	s.in = slices.Concat(s.columns[:len(s.columns)-1], s.normals[:c.motions], make([][]float64, len(c.fields)), [][]float64{{0}, {0}})
+	s.in = slices.Concat(s.columns[:len(s.columns)-1], s.normals, make([][]float64, len(c.fields)), [][]float64{{0}, {0}})
 	s.filled, s.pending = s.in[len(s.in)-2-len(c.fields):], newPending(c)
 	if c.features.Visit {
 		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points)), End: s.ended[:], Path: make([]int, expr.Block)}
@@ -146,7 +148,7 @@ func (s *Stepper) Run(ctx context.Context, walk Walk, first int, outcomes []Outc
 		from = s.lookup
 	}
 	for round, next := 0, 0; next < len(outcomes) || s.n > 0; round++ {
-		for ; s.n < expr.Block && next < len(outcomes); next++ {
+		for s.ahead = s.ahead && s.n > 0; !s.ahead && s.n < expr.Block && next < len(outcomes); next++ {
 			s.start(first + next)
 		}
 		if round%stepsBetweenLooks == 0 && ctx.Err() != nil {
@@ -221,18 +223,26 @@ func (s *Stepper) advance(from source) error {
 	return nil
 }
 
-// draw fills the normals of the running lanes.
+// draw fills the normals of the running lanes. They come in pairs, so a motion with no partner draws for two steps at once.
 func (s *Stepper) draw() {
 	n := (s.n + vec.StreamGroup - 1) / vec.StreamGroup * vec.StreamGroup
 	for round := range s.walk.merge {
-		for j := 0; j < s.motions; j += 2 {
-			if round == 0 {
-				s.streams.Normals(s.normals[j][:n], s.normals[j+1][:n])
-				continue
+		to := s.normals
+		if round > 0 {
+			to = s.addends
+		}
+		for j := 0; j+1 < s.motions; j += 2 {
+			s.streams.Normals(to[j][:n], to[j+1][:n])
+		}
+		if last := s.motions - 1; last%2 == 0 {
+			if s.ahead = !s.ahead; s.ahead {
+				s.streams.Normals(to[last][:n], s.spare[:n])
+			} else {
+				copy(to[last], s.spare[:n])
 			}
-			s.streams.Normals(s.spare[0][:n], s.spare[1][:n])
-			vec.Axpy(s.normals[j][:n], 1, s.spare[0][:n])
-			vec.Axpy(s.normals[j+1][:n], 1, s.spare[1][:n])
+		}
+		for j := 0; round > 0 && j < s.motions; j++ {
+			vec.Axpy(s.normals[j][:n], 1, to[j])
 		}
 	}
 }
@@ -273,7 +283,7 @@ func (s *Stepper) remove(i int) {
 	for r := range s.jumps {
 		s.jumps[r][i] = s.jumps[r][last]
 	}
-	s.lanes[i], s.ended[i] = s.lanes[last], Running
+	s.lanes[i], s.spare[i], s.ended[i] = s.lanes[last], s.spare[last], Running
 	s.streams.Move(i, last)
 }
 

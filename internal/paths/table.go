@@ -46,7 +46,7 @@ func newTable(ctx context.Context, pool *par.Pool, d *dynamics, cells int, blur 
 	for i := range p.States {
 		rulings = append(rulings, ruleState(d.policy, i, int(math.Ceil(math.Pow(budget, 1/float64(len(p.States)))/blur))))
 	}
-	t := &table{fields: len(d.fields), width: (len(d.fields) + vec.GatherWidth - 1) / vec.GatherWidth * vec.GatherWidth}
+	t := &table{fields: len(d.fields), width: len(d.fields) + len(d.fields)%2}
 	regime := p.Graph.Var("#regime")
 	row := p.Graph.Const(0)
 	if len(p.Regimes) > 0 {
@@ -180,9 +180,6 @@ func (t *table) source() *tableSource {
 
 func (s *tableSource) fill(n int, points [][]float64, regime []float64) [][]float64 {
 	s.in = append(append(s.in[:0], points...), regime)
-	index := s.machine.Run(n, s.in)[0]
-	for f := 0; f < s.width; f += vec.GatherWidth {
-		vec.Gather(s.out[f:], s.rows[f:], s.width, index)
-	}
+	vec.Gather(s.out, s.rows, s.machine.Run(n, s.in)[0])
 	return s.out[:s.fields]
 }

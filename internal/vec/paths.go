@@ -89,28 +89,34 @@ func normalsGo(s Streams, a, b []float64) {
 	}
 }
 
-// GatherWidth is how many columns Gather fills.
-const GatherWidth = 4
-
-// Gather sets dst[k][i] to table[stride·rows[i] + k] for k < GatherWidth. Rows are whole numbers; one that is not in the table,
-// or is NaN, reads the last.
-func Gather(dst [][]float64, table []float64, stride int, rows []float64) {
-	last, done := (len(table)-GatherWidth)/stride, 0
+// Gather sets dst[k][i] to entry k of row rows[i] of a table that has len(dst) columns, an even number.
+// Rows are whole numbers; one that is not in the table, or is NaN, reads the last.
+func Gather(dst [][]float64, table, rows []float64) {
+	const cached = 1 << 15 // a larger table is scattered over more than the nearer caches hold
+	width, done := len(dst), 0
+	last := len(table)/width - 1
 	if useAVX2 {
 		done = len(rows) &^ 3
-		_ = table[GatherWidth-1]
-		gatherAVX2(dst[0][:done], dst[1][:done], dst[2][:done], dst[3][:done], table, stride, last, rows)
+		for _, column := range dst {
+			_ = column[:done]
+		}
+		if _ = table[width-1]; len(table) > cached {
+			prefetchRowsAVX2(&table[0], width, rows[:done])
+		}
+		k := 0
+		for ; k+4 <= width; k += 4 {
+			gather4AVX2(dst[k:], &table[k], width, last, rows[:done])
+		}
+		if k+2 <= width {
+			gather2AVX2(dst[k:], &table[k], width, last, rows[:done])
+		}
 	}
-	gatherGo(dst, table, stride, last, rows, done)
-}
-
-func gatherGo(dst [][]float64, table []float64, stride, last int, rows []float64, from int) {
-	for i := from; i < len(rows); i++ {
+	for i := done; i < len(rows); i++ {
 		row := last
 		if rows[i] >= 0 && rows[i] < float64(last) {
 			row = int(rows[i])
 		}
-		for k, x := range table[row*stride:][:GatherWidth] {
+		for k, x := range table[row*width:][:width] {
 			dst[k][i] = x
 		}
 	}

@@ -337,76 +337,134 @@ DATA xbf000000bf000000<>+16(SB)/8, $0xbf000000bf000000
 DATA xbf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
 GLOBL xbf000000bf000000<>(SB), RODATA|NOPTR, $32
 
-// func gatherAVX2(a []float64, b []float64, c []float64, d []float64, table []float64, stride int, last int, rows []float64)
-// Requires: AVX, CMOV, MMX+
-TEXT ·gatherAVX2(SB), NOSPLIT, $0-160
-	MOVQ a_base+0(FP), AX
-	MOVQ b_base+24(FP), CX
-	MOVQ c_base+48(FP), DX
-	MOVQ d_base+72(FP), BX
-	MOVQ table_base+96(FP), SI
-	MOVQ rows_base+136(FP), DI
-	MOVQ a_len+8(FP), R8
-	MOVQ stride+120(FP), R9
-	MOVQ last+128(FP), R10
-	XORQ R11, R11
+// func prefetchRowsAVX2(table *float64, stride int, rows []float64)
+// Requires: AVX, MMX+
+TEXT ·prefetchRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ table+0(FP), AX
+	MOVQ stride+8(FP), CX
+	MOVQ rows_base+16(FP), DX
+	MOVQ rows_len+24(FP), BX
+	XORQ SI, SI
 
-ask:
-	CMPQ        R11, R8
-	JGE         asked
-	VCVTTSD2SIQ (DI)(R11*8), R12
-	IMULQ       R9, R12
-	PREFETCHT0  (SI)(R12*8)
-	VCVTTSD2SIQ 8(DI)(R11*8), R12
-	IMULQ       R9, R12
-	PREFETCHT0  (SI)(R12*8)
-	VCVTTSD2SIQ 16(DI)(R11*8), R12
-	IMULQ       R9, R12
-	PREFETCHT0  (SI)(R12*8)
-	VCVTTSD2SIQ 24(DI)(R11*8), R12
-	IMULQ       R9, R12
-	PREFETCHT0  (SI)(R12*8)
-	ADDQ        $0x04, R11
-	JMP         ask
+four:
+	CMPQ        SI, BX
+	JGE         done
+	VCVTTSD2SIQ (DX)(SI*8), DI
+	IMULQ       CX, DI
+	PREFETCHT0  (AX)(DI*8)
+	VCVTTSD2SIQ 8(DX)(SI*8), DI
+	IMULQ       CX, DI
+	PREFETCHT0  (AX)(DI*8)
+	VCVTTSD2SIQ 16(DX)(SI*8), DI
+	IMULQ       CX, DI
+	PREFETCHT0  (AX)(DI*8)
+	VCVTTSD2SIQ 24(DX)(SI*8), DI
+	IMULQ       CX, DI
+	PREFETCHT0  (AX)(DI*8)
+	ADDQ        $0x04, SI
+	JMP         four
 
-asked:
+done:
+	VZEROUPPER
+	RET
+
+// func gather2AVX2(dst [][]float64, table *float64, stride int, last int, rows []float64)
+// Requires: AVX, CMOV
+TEXT ·gather2AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), AX
+	MOVQ table+24(FP), DX
+	MOVQ stride+32(FP), BX
+	MOVQ last+40(FP), SI
+	MOVQ rows_base+48(FP), DI
+	MOVQ rows_len+56(FP), R8
+	XORQ R9, R9
+
+four:
+	CMPQ        R9, R8
+	JGE         done
+	VCVTTSD2SIQ (DI)(R9*8), R10
+	CMPQ        R10, SI
+	CMOVQHI     SI, R10
+	IMULQ       BX, R10
+	VMOVUPD     (DX)(R10*8), X0
+	VCVTTSD2SIQ 8(DI)(R9*8), R10
+	CMPQ        R10, SI
+	CMOVQHI     SI, R10
+	IMULQ       BX, R10
+	VMOVUPD     (DX)(R10*8), X1
+	VCVTTSD2SIQ 16(DI)(R9*8), R10
+	CMPQ        R10, SI
+	CMOVQHI     SI, R10
+	IMULQ       BX, R10
+	VINSERTF128 $0x01, (DX)(R10*8), Y0, Y0
+	VCVTTSD2SIQ 24(DI)(R9*8), R10
+	CMPQ        R10, SI
+	CMOVQHI     SI, R10
+	IMULQ       BX, R10
+	VINSERTF128 $0x01, (DX)(R10*8), Y1, Y1
+	VUNPCKLPD   Y1, Y0, Y2
+	VMOVUPD     Y2, (CX)(R9*8)
+	VUNPCKHPD   Y1, Y0, Y2
+	VMOVUPD     Y2, (AX)(R9*8)
+	ADDQ        $0x04, R9
+	JMP         four
+
+done:
+	VZEROUPPER
+	RET
+
+// func gather4AVX2(dst [][]float64, table *float64, stride int, last int, rows []float64)
+// Requires: AVX, CMOV
+TEXT ·gather4AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), AX
+	MOVQ table+24(FP), SI
+	MOVQ stride+32(FP), DI
+	MOVQ last+40(FP), R8
+	MOVQ rows_base+48(FP), R9
+	MOVQ rows_len+56(FP), R10
 	XORQ R11, R11
 
 four:
-	CMPQ        R11, R8
+	CMPQ        R11, R10
 	JGE         done
-	VCVTTSD2SIQ (DI)(R11*8), R12
-	CMPQ        R12, R10
-	CMOVQHI     R10, R12
-	IMULQ       R9, R12
+	VCVTTSD2SIQ (R9)(R11*8), R12
+	CMPQ        R12, R8
+	CMOVQHI     R8, R12
+	IMULQ       DI, R12
 	VMOVUPD     (SI)(R12*8), X0
 	VMOVUPD     16(SI)(R12*8), X1
-	VCVTTSD2SIQ 8(DI)(R11*8), R12
-	CMPQ        R12, R10
-	CMOVQHI     R10, R12
-	IMULQ       R9, R12
+	VCVTTSD2SIQ 8(R9)(R11*8), R12
+	CMPQ        R12, R8
+	CMOVQHI     R8, R12
+	IMULQ       DI, R12
 	VMOVUPD     (SI)(R12*8), X2
 	VMOVUPD     16(SI)(R12*8), X3
-	VCVTTSD2SIQ 16(DI)(R11*8), R12
-	CMPQ        R12, R10
-	CMOVQHI     R10, R12
-	IMULQ       R9, R12
+	VCVTTSD2SIQ 16(R9)(R11*8), R12
+	CMPQ        R12, R8
+	CMOVQHI     R8, R12
+	IMULQ       DI, R12
 	VINSERTF128 $0x01, (SI)(R12*8), Y0, Y0
 	VINSERTF128 $0x01, 16(SI)(R12*8), Y1, Y1
-	VCVTTSD2SIQ 24(DI)(R11*8), R12
-	CMPQ        R12, R10
-	CMOVQHI     R10, R12
-	IMULQ       R9, R12
+	VCVTTSD2SIQ 24(R9)(R11*8), R12
+	CMPQ        R12, R8
+	CMOVQHI     R8, R12
+	IMULQ       DI, R12
 	VINSERTF128 $0x01, (SI)(R12*8), Y2, Y2
 	VINSERTF128 $0x01, 16(SI)(R12*8), Y3, Y3
 	VUNPCKLPD   Y2, Y0, Y4
-	VMOVUPD     Y4, (AX)(R11*8)
-	VUNPCKHPD   Y2, Y0, Y4
 	VMOVUPD     Y4, (CX)(R11*8)
-	VUNPCKLPD   Y3, Y1, Y4
+	VUNPCKHPD   Y2, Y0, Y4
 	VMOVUPD     Y4, (DX)(R11*8)
-	VUNPCKHPD   Y3, Y1, Y4
+	VUNPCKLPD   Y3, Y1, Y4
 	VMOVUPD     Y4, (BX)(R11*8)
+	VUNPCKHPD   Y3, Y1, Y4
+	VMOVUPD     Y4, (AX)(R11*8)
 	ADDQ        $0x04, R11
 	JMP         four
 

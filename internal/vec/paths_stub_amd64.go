@@ -9,10 +9,20 @@ package vec
 //go:noescape
 func normalsAVX2(s [][4][16]uint32, a, b []float64)
 
-// gatherAVX2 copies rows of the table into four columns, whose length is a multiple of 4.
+// prefetchRowsAVX2 asks for rows of the table to be cached.
 //
 //go:noescape
-func gatherAVX2(a, b, c, d, table []float64, stride, last int, rows []float64)
+func prefetchRowsAVX2(table *float64, stride int, rows []float64)
+
+// gather2AVX2 copies rows of the table into 2 columns.
+//
+//go:noescape
+func gather2AVX2(dst [][]float64, table *float64, stride, last int, rows []float64)
+
+// gather4AVX2 copies rows of the table into 4 columns.
+//
+//go:noescape
+func gather4AVX2(dst [][]float64, table *float64, stride, last int, rows []float64)
 
 // skipPositiveAVX2 counts the leading entries of x that are positive, by eights.
 //

@@ -9,8 +9,18 @@ func normalsAVX2(s [][4][16]uint32, a, b []float64) {
 	panic(noAssembly)
 }
 
-// gatherAVX2 copies rows of the table into four columns, whose length is a multiple of 4.
-func gatherAVX2(a, b, c, d, table []float64, stride, last int, rows []float64) {
+// prefetchRowsAVX2 asks for rows of the table to be cached.
+func prefetchRowsAVX2(table *float64, stride int, rows []float64) {
+	panic(noAssembly)
+}
+
+// gather2AVX2 copies rows of the table into 2 columns.
+func gather2AVX2(dst [][]float64, table *float64, stride, last int, rows []float64) {
+	panic(noAssembly)
+}
+
+// gather4AVX2 copies rows of the table into 4 columns.
+func gather4AVX2(dst [][]float64, table *float64, stride, last int, rows []float64) {
 	panic(noAssembly)
 }
 

@@ -56,16 +56,16 @@ func TestNormalsAreFiniteAtTheExtremeUniforms(t *testing.T) {
 }
 
 func TestGatherStaysInTheTable(t *testing.T) {
-	table := make([]float64, 5*8)
+	table := make([]float64, 5*6)
 	for i := range table {
 		table[i] = float64(i)
 	}
 	rows, want := []float64{3, 0, math.NaN(), 1, -1, 1e30, 4, 2, 5, 1, math.NaN()}, []float64{3, 0, 4, 1, 4, 4, 4, 2, 4, 1, 4}
-	dst := slices.Collect(slices.Chunk(make([]float64, 4*len(rows)), len(rows)))
-	Gather(dst, table[4:], 8, rows)
+	dst := slices.Collect(slices.Chunk(make([]float64, 6*len(rows)), len(rows)))
+	Gather(dst, table, rows)
 	for k, column := range dst {
 		for i, got := range column {
-			if got != 8*want[i]+float64(4+k) {
+			if got != 6*want[i]+float64(k) {
 				t.Errorf("column %d of row %v is %v", k, rows[i], got)
 			}
 		}

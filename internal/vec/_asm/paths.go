@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -11,7 +12,9 @@ import (
 func init() {
 	family("paths", func() {
 		pathsNormals()
-		pathsGather()
+		pathsPrefetch()
+		pathsGather(2)
+		pathsGather(4)
 		pathsSkipPositive()
 	})
 }
@@ -102,57 +105,69 @@ func pathsNormals() {
 	leave()
 }
 
-func pathsGather() {
-	kernel("gatherAVX2", "func(a, b, c, d, table []float64, stride, last int, rows []float64)",
-		"copies rows of the table into four columns, whose length is a multiple of 4.")
-	var columns []reg.Register
-	for _, name := range []string{"a", "b", "c", "d"} {
-		columns = append(columns, Load(Param(name).Base(), GP64()))
+// pathsRow returns the offset in the table of the row of one of the four lanes from i.
+func pathsRow(rows, i, stride, last reg.Register, lane int) reg.Register {
+	row := GP64()
+	VCVTTSD2SIQ(Mem{Base: rows, Index: i, Scale: 8, Disp: 8 * lane}, row)
+	if last != nil {
+		CMPQ(row, last)
+		CMOVQHI(last, row)
 	}
-	table, rows := Load(Param("table").Base(), GP64()), Load(Param("rows").Base(), GP64())
-	n, stride, last, i := Load(Param("a").Len(), GP64()), Load(Param("stride"), GP64()), Load(Param("last"), GP64()), GP64()
-	// Rows are scattered over more than the nearer caches hold, so all are asked for before any is read.
-	XORQ(i, i)
-	Label("ask")
-	CMPQ(i, n)
-	JGE(LabelRef("asked"))
-	for lane := range 4 {
-		row := GP64()
-		VCVTTSD2SIQ(Mem{Base: rows, Index: i, Scale: 8, Disp: 8 * lane}, row)
-		IMULQ(stride, row)
-		PREFETCHT0(Mem{Base: table, Index: row, Scale: 8})
-	}
-	ADDQ(U8(4), i)
-	JMP(LabelRef("ask"))
-	Label("asked")
+	IMULQ(stride, row)
+	return row
+}
+
+// pathsByFours emits a loop over the slice "rows", whose length is a multiple of 4.
+func pathsByFours(body func(rows, i reg.Register)) {
+	rows, n, i := Load(Param("rows").Base(), GP64()), Load(Param("rows").Len(), GP64()), GP64()
 	XORQ(i, i)
 	Label("four")
 	CMPQ(i, n)
 	JGE(LabelRef("done"))
-	// Lanes 0 and 2 share a register, as do 1 and 3, so the transpose never crosses the halves of one.
-	halves := [2][2]reg.VecVirtual{{YMM(), YMM()}, {YMM(), YMM()}}
-	for lane := range 4 {
-		row := GP64()
-		VCVTTSD2SIQ(Mem{Base: rows, Index: i, Scale: 8, Disp: 8 * lane}, row)
-		CMPQ(row, last)
-		CMOVQHI(last, row)
-		IMULQ(stride, row)
-		for half, to := range halves[lane%2] {
-			if from := (Mem{Base: table, Index: row, Scale: 8, Disp: 16 * half}); lane < 2 {
-				VMOVUPD(from, to.AsX())
-			} else {
-				VINSERTF128(U8(1), from, to, to)
-			}
-		}
-	}
-	for k, column := range columns {
-		unpack := []func(...Op){VUNPCKLPD, VUNPCKHPD}[k%2]
-		VMOVUPD(pack{halves[0][k/2]}.binary(unpack, pack{halves[1][k/2]})[0], Mem{Base: column, Index: i, Scale: 8})
-	}
+	body(rows, i)
 	ADDQ(U8(4), i)
 	JMP(LabelRef("four"))
 	Label("done")
 	leave()
+}
+
+func pathsPrefetch() {
+	kernel("prefetchRowsAVX2", "func(table *float64, stride int, rows []float64)", "asks for rows of the table to be cached.")
+	table, stride := Load(Param("table"), GP64()), Load(Param("stride"), GP64())
+	pathsByFours(func(rows, i reg.Register) {
+		for lane := range 4 {
+			PREFETCHT0(Mem{Base: table, Index: pathsRow(rows, i, stride, nil, lane), Scale: 8})
+		}
+	})
+}
+
+func pathsGather(width int) {
+	kernel(fmt.Sprintf("gather%dAVX2", width), "func(dst [][]float64, table *float64, stride, last int, rows []float64)",
+		fmt.Sprintf("copies rows of the table into %d columns.", width))
+	dst, columns := Load(Param("dst").Base(), GP64()), make([]reg.Register, width)
+	for k := range columns {
+		columns[k] = GP64()
+		MOVQ(Mem{Base: dst, Disp: 24 * k}, columns[k])
+	}
+	table, stride, last := Load(Param("table"), GP64()), Load(Param("stride"), GP64()), Load(Param("last"), GP64())
+	pathsByFours(func(rows, i reg.Register) {
+		// Lanes 0 and 2 share a register, as do 1 and 3, so the transpose never crosses the halves of one.
+		pairs := [2][2]reg.VecVirtual{{YMM(), YMM()}, {YMM(), YMM()}}
+		for lane := range 4 {
+			row := pathsRow(rows, i, stride, last, lane)
+			for pair, to := range pairs[lane%2][:width/2] {
+				if from := (Mem{Base: table, Index: row, Scale: 8, Disp: 16 * pair}); lane < 2 {
+					VMOVUPD(from, to.AsX())
+				} else {
+					VINSERTF128(U8(1), from, to, to)
+				}
+			}
+		}
+		for k, column := range columns {
+			unpack := []func(...Op){VUNPCKLPD, VUNPCKHPD}[k%2]
+			VMOVUPD(pack{pairs[0][k/2]}.binary(unpack, pack{pairs[1][k/2]})[0], Mem{Base: column, Index: i, Scale: 8})
+		}
+	})
 }
 
 func pathsSkipPositive() {
