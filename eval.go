@@ -119,17 +119,10 @@ func (s *Solution) EvalColumns(ctx context.Context, columns [][]float64, o EvalO
 	if s.finite != nil {
 		return nil, fault.New("the states of an MDP are labels, not columns of numbers")
 	}
-	p, names := s.policy.Problem, s.problem.Coordinates()
-	order := inOrder(p.StateNames)
-	if len(columns) != len(order) && len(columns) != len(names) {
-		return nil, fault.New("the points have %d columns, but the model has the %d coordinates %v", len(columns), len(names), names)
-	}
-	points, n := make([][]float64, len(order)+1), 1
-	for k, column := range columns {
-		if n = len(columns[0]); len(column) != n {
-			return nil, fault.New("there are %d values of %s, but %d of %s", n, names[0], len(column), names[k])
-		}
-		points[append(slices.Clip(order), len(order))[k]] = column
+	p := s.policy.Problem
+	points, n, err := s.layOut(columns)
+	if err != nil {
+		return nil, err
 	}
 	answers, err := s.policy.Eval(ctx, par.New(o.Threads), n, points, !o.ValuesOnly)
 	if at, ok := errors.AsType[*policy.PointError](err); ok {
@@ -142,4 +135,21 @@ func (s *Solution) EvalColumns(ctx context.Context, columns [][]float64, o EvalO
 		e.ActionNames, e.Action = actionColumns(p, answers.Action)
 	}
 	return e, nil
+}
+
+// layOut turns a column for each of the Coordinates into one for each variable of a point, and counts the points.
+func (s *Solution) layOut(columns [][]float64) (points [][]float64, n int, err error) {
+	p, names := s.policy.Problem, s.problem.Coordinates()
+	order := inOrder(p.StateNames)
+	if len(columns) != len(order) && len(columns) != len(names) {
+		return nil, 0, fault.New("the points have %d columns, but the model has the %d coordinates %v", len(columns), len(names), names)
+	}
+	points, n = make([][]float64, len(order)+1), 1
+	for k, column := range columns {
+		if n = len(columns[0]); len(column) != n {
+			return nil, 0, fault.New("there are %d values of %s, but %d of %s", n, names[0], len(column), names[k])
+		}
+		points[append(slices.Clip(order), len(order))[k]] = column
+	}
+	return points, n, nil
 }

@@ -36,6 +36,7 @@ func commands() []*cobra.Command {
 		compareCommand(),
 		flowCommand(),
 		studyCommand(),
+		reportCommand(),
 		schemaCommand(),
 	}
 }

@@ -11,14 +11,15 @@ import (
 )
 
 // writers holds a way to save an answer for each extension of -o.
-var writers = map[string]func(a *answer, path string) error{
-	".npz": saveResult,
-	".csv": saveResult,
+var writers = map[string]func(*job, *answer) error{
+	".npz":  saveResult,
+	".csv":  saveResult,
+	".html": savePage,
 }
 
-const formatList = ".npz, or .csv for a table"
+const formatList = ".npz, .csv for a table, or .html for a page of plots"
 
-func saveResult(a *answer, path string) error { return a.save(path) }
+func saveResult(j *job, a *answer) error { return a.save(j.output) }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
@@ -51,7 +52,7 @@ func (j *job) spare(inputs ...string) error {
 func (j *job) deliver(a *answer) error {
 	var saveErr error
 	if j.output != "" {
-		saveErr = writers[extension(j.output)](a, j.output)
+		saveErr = writers[extension(j.output)](j, a)
 	}
 	if err := errors.Join(saveErr, j.print(a)); err != nil {
 		return err

@@ -95,9 +95,17 @@ type Field struct {
 	Dots    bool    `json:"dots,omitempty"`  // marks the nodes of a curve
 	Steps   bool    `json:"steps,omitempty"` // the values jump between nodes
 
-	// Stop is 1 at the nodes of a stopping region and 0 at others, and Payoff is drawn beside a curve. Both may be nil.
-	Stop   Packed `json:"stop,omitempty"`
-	Payoff Packed `json:"payoff,omitempty"`
+	Scale Numbers `json:"scale,omitempty"` // the range of a map's colors; the default fits the values
+	Stop  Packed  `json:"stop,omitempty"`  // 1 at the nodes of a stopping region, and 0 at others
+	Name  string  `json:"name,omitempty"`  // of a curve, in the legend
+	Rival *Rival  `json:"rival,omitempty"`
+}
+
+// A Rival is a second curve on the nodes of a field.
+type Rival struct {
+	Name   string `json:"name"`
+	Values Packed `json:"values"`
+	Fitted bool   `json:"fitted"` // the axis makes room for it
 }
 
 // A Palette says what a field's values are, and so how to color them.
@@ -135,8 +143,9 @@ const (
 	Dashed Style = "dashed"
 	Marked Style = "marked" // a line with dots
 	Dots   Style = "dots"
-	Area   Style = "area" // a line filled down to 0
-	Band   Style = "band" // a filled polygon
+	Specks Style = "specks" // small dots
+	Area   Style = "area"   // a line filled down to 0
+	Band   Style = "band"   // a filled polygon
 	Bars   Style = "bars"
 )
 

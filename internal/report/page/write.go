@@ -58,4 +58,6 @@ func compress(figures []*Figure) ([]byte, error) {
 }
 
 // encode spells bytes in base64, which has no character that HTML must escape. The template would spell each + in five.
-func encode(content []byte) template.HTML { return template.HTML(base64.StdEncoding.EncodeToString(content)) }
+func encode(content []byte) template.HTML {
+	return template.HTML(base64.StdEncoding.EncodeToString(content))
+}

@@ -39,7 +39,7 @@ function extent(values, { keepSpikes = false } = {}) {
 // Returns the color attributes of a heat map, which are the same in every frame.
 function coloring(field) {
   if (field.palette === "region") return { colorscale: PALETTES.region, zmin: 0, zmax: 1 };
-  const [lo, hi] = extent(field.values);
+  const [lo, hi] = extent(field.scale ? Float64Array.from(field.scale) : field.values);
   if (field.palette === "mass" && lo > -0.02 * hi) return { colorscale: PALETTES.mass, zmin: 0, zmax: hi };
   const size = Math.max(-lo, hi);
   if (field.palette && Math.min(-lo, hi) > 0.02 * size) return { colorscale: PALETTES.signed, zmin: -size, zmax: size };
@@ -48,7 +48,8 @@ function coloring(field) {
 
 // Returns the range of a curve's y axis, which is the same in every frame.
 function curveRange(field, axis) {
-  const [lo, hi] = extent(field.values, { keepSpikes: field.palette === "mass" || field.dots });
+  const values = field.rival?.fitted ? Float64Array.from([...field.values, ...field.rival.values]) : field.values;
+  const [lo, hi] = extent(values, { keepSpikes: field.dots });
   const margin = 0.06 * (hi - lo);
   return [(axis.zero ? Math.min(lo, 0) : lo) - margin, hi + margin];
 }

@@ -7,6 +7,7 @@ const STYLES = {
   dashed: (color) => ({ mode: "lines", line: { color, width: 1.5, dash: "dash" } }),
   marked: (color) => ({ mode: "lines+markers", line: { color, width: 2 }, marker: { color, size: 5 } }),
   dots: (color) => ({ mode: "markers", marker: { color, size: 8, line: { color: "#fff", width: 1.2 } }, cliponaxis: false }),
+  specks: (color) => ({ mode: "markers", marker: { color, size: 3 } }),
   area: (color) => ({ mode: "lines", line: { color, width: 2 }, fill: "tozeroy", fillcolor: color + "26" }),
   band: (color) => ({ mode: "lines", line: { width: 0 }, fill: "toself", fillcolor: color + "33", hoveron: "points" }),
   bars: (color) => ({ type: "bar", marker: { color }, textposition: "none" }),
@@ -49,10 +50,11 @@ function curveTraces(panel, frame, others) {
   const curve = (values, at) => frameOf(field, values, at);
   const style = field.dots ? "marked" : field.palette === "mass" ? "area" : "line";
   const traces = others.map((other) => ghostTrace(field.x, curve(field.values, other)));
-  if (field.payoff) {
-    traces.push(seriesTrace({ name: "on stopping", x: field.x, y: curve(field.payoff, frame), style: "dashed", color: 1 }, panel));
+  traces.push(seriesTrace({ name: field.name, x: field.x, y: curve(field.values, frame), style, color: 0 }, panel));
+  if (field.rival) {
+    traces.push(seriesTrace({ name: field.rival.name, x: field.x, y: curve(field.rival.values, frame), style: "dashed", color: 1 }, panel));
   }
-  return [...traces, seriesTrace({ x: field.x, y: curve(field.values, frame), style, color: 0 }, panel)];
+  return traces;
 }
 
 // Returns a shaded rectangle for each stretch of a curve's stopping region.

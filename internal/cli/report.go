@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/report"
+)
+
+func reportCommand() *cobra.Command {
+	j := newJob(&cobra.Command{
+		Use:   "report RESULT",
+		Short: "Draw a saved result as one HTML page that opens offline",
+		Long: "Draw a saved result of solve, flow, study, compare, learn or sweep as one HTML page that opens offline.\n" +
+			"Those commands also take -o page.html themselves.",
+		Example: "  lehr solve model.toml -o result.npz\n  lehr report result.npz -o page.html",
+	}, resultFiles, drawResult)
+	j.ResetFlags()
+	j.Flags().StringVarP(&j.output, "output", "o", "", "write the page to `FILE` (default: RESULT's name, ending in .html)")
+	j.Flags().BoolVar(&j.json, "json", false, "print one JSON object")
+	return j.Command
+}
+
+func drawResult(ctx context.Context, j *job, path string) (*answer, error) {
+	target := j.output
+	switch {
+	case extension(path) == ".toml":
+		return nil, fault.New("%s is a model, and report takes a saved result; to draw it, run: lehr solve %[1]s -o page.html", path)
+	case target == "":
+		target = strings.TrimSuffix(path, filepath.Ext(path)) + ".html"
+	case extension(target) != ".html":
+		return nil, fault.New("-o %q: the name of a page must end in .html", target)
+	}
+	result, err := lehr.LoadResult(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := report.Save(ctx, result, path, target); err != nil {
+		return nil, err
+	}
+	j.output = "" // it is written
+	return &answer{result: map[string]string{"page": target}, print: func(t *text) { fmt.Fprintln(t, printable(target)) }}, nil
+}
+
+// savePage draws an answer. One that an interrupt cut short is drawn all the same, and a second interrupt ends that.
+func savePage(j *job, a *answer) error {
+	return report.Save(context.WithoutCancel(j.Context()), a.result, j.Flags().Arg(0), j.output)
+}

@@ -1,0 +1,121 @@
+package paths
+
+import (
+	"context"
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/policy"
+)
+
+// A Roamer follows a policy's process well enough to draw it, at a cost that is fixed beforehand.
+type Roamer struct {
+	scheme *Scheme
+	starts [][]float64
+	walk   Walk
+	age    float64 // of a path at its end, on average
+	shown  float64 // the age up to which a sample is worth drawing; 0 means to its end
+
+	// Left is the mean discount factor of the paths when they are cut: the share of their weight that is never seen.
+	Left float64
+}
+
+// NewRoamer scouts for how long paths from the starts live. It returns nil if the process is over at each of them.
+func NewRoamer(ctx context.Context, p *policy.Policy, starts [][]float64) (*Roamer, error) {
+	scheme, err := NewScheme(p, Features{Visit: true, Ragged: true})
+	if err != nil {
+		return nil, err
+	}
+	r, valuer, unit := &Roamer{scheme: scheme}, p.Valuer(), 0.0
+	for _, start := range starts {
+		valuer.Run(1, policy.Single(start))
+		if valuer.Over()[0] == 0 && (p.Problem.Stop == nil || valuer.Margin()[0] > 0) {
+			r.starts, unit = append(r.starts, start), unit+math.Log(scheme.TimeScale(start))
+		}
+	}
+	if r.starts == nil {
+		return nil, nil
+	}
+	r.walk.Start = func(path int, point []float64) { copy(point, r.starts[path%len(r.starts)]) }
+	return r, r.scout(ctx, math.Exp(unit/float64(len(r.starts))))
+}
+
+// scout doubles the age limit until little weight is left at it, and fits the step to the paths' life.
+func (r *Roamer) scout(ctx context.Context, unit float64) error {
+	const scouts, stepsPerUnit, stepsPerLife, unitsShown, mostUnits, faded = 64, 48, 100, 8, 128, 0.02
+	r.walk.Step = unit / stepsPerUnit
+	for limit := 4 * unit; ; limit *= 2 {
+		if r.scheme.problem.Horizon == 0 {
+			r.walk.Limit = limit
+		}
+		cut := 0
+		r.age, r.Left = 0, 0
+		err := r.run(ctx, scouts, func(step *Step) {
+			for i, end := range step.End[:step.N] {
+				if r.age += step.Span[i] / scouts; end == Cut {
+					cut, r.Left = cut+1, r.Left+step.Weight[i]/scouts
+				}
+			}
+		})
+		if err != nil || r.Left < faded || limit >= mostUnits*unit {
+			if r.shown = r.walk.Limit; cut > scouts*3/4 {
+				r.shown = min(r.shown, unitsShown*unit)
+			}
+			r.walk.Step = max(r.walk.Step/stepsPerLife, min(r.walk.Step, r.age/stepsPerLife))
+			return err
+		}
+	}
+}
+
+func (r *Roamer) run(ctx context.Context, paths int, visit func(*Step)) error {
+	walk := r.walk
+	walk.Visit = visit
+	return r.scheme.Stepper().Run(ctx, walk, 0, make([]Outcome, paths))
+}
+
+// Random reports whether two paths from one start can differ.
+func (r *Roamer) Random() bool { return r.scheme.random() }
+
+// Paths returns how many paths take about that many steps.
+func (r *Roamer) Paths(steps int) int {
+	const least, most = 16, 50_000
+	n := min(max(int(float64(steps)/(1+r.age/r.walk.Step)), least), most)
+	if !r.Random() {
+		return min(n, len(r.starts))
+	}
+	return n
+}
+
+// Visit walks so many paths, and shows the point i of each step with the discounted time that it adds to their mean.
+func (r *Roamer) Visit(ctx context.Context, paths int, visit func(points [][]float64, i int, time float64)) error {
+	return r.run(ctx, paths, func(step *Step) {
+		for i := range step.N {
+			at := step.To // a start would stand out, so a step counts at its end, unless that is the path's too
+			if step.End[i] != Running {
+				at = step.From
+			}
+			visit(at, i, step.Weight[i]*step.Span[i]/float64(paths))
+		}
+	})
+}
+
+// Samples records n paths, from each start in turn, or fewer where they would coincide.
+func (r *Roamer) Samples(ctx context.Context, n int) (samples []Path, err error) {
+	if !r.Random() {
+		n = min(n, len(r.starts))
+	}
+	life := r.age
+	if r.shown > 0 {
+		life = min(life, r.shown)
+	}
+	for k := range n {
+		s := &simulator{Options: Options{Samples: 1, Seed: uint64(k)}, scheme: r.scheme}
+		j := &job{simulator: s, start: r.starts[k%len(r.starts)], life: life, limit: r.shown}
+		j.best.Step = min(r.walk.Step, life/momentsPerPath)
+		path, err := s.record(ctx, j, j.start, 0)
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, path...)
+	}
+	return samples, nil
+}

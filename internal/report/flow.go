@@ -1,0 +1,176 @@
+package report
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/report/page"
+)
+
+var descentAxis = page.Axis{Name: "s", Log: true}
+
+func logLog(title string) page.Panel {
+	return page.Panel{Title: title, X: descentAxis, Y: page.Axis{Log: true}}
+}
+
+func lossOf(p lehr.FlowProbe) float64  { return value(p.Loss) }
+func boundOf(p lehr.FlowProbe) float64 { return value(p.LossBound) }
+
+func actionOf(name string) func(lehr.FlowProbe) float64 {
+	return func(p lehr.FlowProbe) float64 {
+		x, _ := p.Action[name].(float64)
+		return x
+	}
+}
+
+// scalarActions names the first few actions that are single numbers.
+func (r *report) scalarActions(p lehr.FlowProbe) []string {
+	return r.actionsAmong(func(name string) bool {
+		_, scalar := p.Action[name].(float64)
+		return scalar
+	}, mostLaws)
+}
+
+func timesOf(trace []lehr.Moment) (times []float64) {
+	for _, m := range trace {
+		times = append(times, m.S)
+	}
+	return times
+}
+
+// course returns a quantity at the first probe against s, for a logarithmic axis.
+func course(trace []lehr.Moment, name string, style page.Style, color int, of func(lehr.FlowProbe) float64) page.Series {
+	const mostMoments = 300
+	s := page.Series{Name: name, Style: style, Color: color}
+	for _, m := range thin(trace, mostMoments) {
+		if m.S > 0 {
+			s.X, s.Y = append(s.X, m.S), append(s.Y, of(m.Probes[0]))
+		}
+	}
+	return s
+}
+
+// positive keeps the points that a logarithmic y axis can show, down to where a loss has long been too small to matter.
+func positive(s page.Series) page.Series {
+	_, most := page.Span(s.Y)
+	kept := s
+	kept.X, kept.Y = page.Numbers{}, page.Numbers{}
+	for i, y := range s.Y {
+		if y > 1e-14*most && y > 0 {
+			kept.X, kept.Y = append(kept.X, s.X[i]), append(kept.Y, y)
+		}
+	}
+	return kept
+}
+
+func (r *report) flow(f *lehr.FlowResult) error {
+	subtitle := "Policy mirror descent"
+	if f.Method == "gradient" {
+		subtitle = "Softmax policy gradient"
+	}
+	r.begin(f.Problem(), subtitle+" under the entropy schedule τ = "+f.Schedule, f.Short)
+	last := f.Trace[len(f.Trace)-1]
+	first := last.Probes[0]
+	r.fact("Value"+r.at(first.At), number(first.Value), "of the policy at s = "+number(last.S)+", without the entropy term")
+	if first.Loss != nil {
+		meaning := "by which that is worse than the optimum, " + number(value(first.Optimum))
+		if first.LossBound != nil {
+			meaning += ". The theorems prove at most " + brief(*first.LossBound) + "."
+		}
+		r.fact("Loss", brief(*first.Loss), meaning)
+	}
+	r.errorFact(f.Error)
+	r.gridFact(f.Points, 0)
+	restate(r.Page, r.problem, 0)
+	r.convergence(f.Trace)
+	if err := r.sharpening(f); err != nil {
+		return err
+	}
+	r.traceTable(f.Trace)
+	return nil
+}
+
+// convergence draws the descent at the first probe.
+func (r *report) convergence(trace []lehr.Moment) {
+	first := trace[0].Probes[0]
+	values := page.Panel{Title: "Value", X: descentAxis, Series: []page.Series{
+		course(trace, "value", page.Marked, 0, func(p lehr.FlowProbe) float64 { return p.Value }),
+		course(trace, "with entropy", page.Line, 1, func(p lehr.FlowProbe) float64 { return p.Regularized }),
+	}}
+	section, caption := r.Add("Convergence"), "The policy's value"+r.at(first.At)+" as the descent's time s grows."
+	if first.Diagnosis == nil {
+		section.Plot(caption+" Run the flow with --diagnose to see its loss and the proven bound here.", values)
+		return
+	}
+	values.Series = append(values.Series,
+		course(trace, "optimum", page.Dashed, page.Ink, func(p lehr.FlowProbe) float64 { return value(p.Optimum) }))
+	loss, parts := logLog("Loss and its proven bound"), logLog("Parts of the loss")
+	loss.Series = []page.Series{
+		positive(course(trace, "loss", page.Marked, 0, lossOf)), positive(course(trace, "proven bound", page.Dashed, 0, boundOf)),
+	}
+	parts.Series = []page.Series{
+		positive(course(trace, "optimization", page.Marked, 2, func(p lehr.FlowProbe) float64 { return p.Optimization })),
+		positive(course(trace, "its bound", page.Dashed, 2, func(p lehr.FlowProbe) float64 { return value(p.Bound) })),
+		positive(course(trace, "bias", page.Marked, 3, func(p lehr.FlowProbe) float64 { return p.Bias })),
+		positive(course(trace, "entropy", page.Marked, 1, func(p lehr.FlowProbe) float64 { return math.Abs(p.Entropy) })),
+	}
+	section.Plot(caption+" The loss is by how much that is worse than the optimum. It is the error of optimization at the "+
+		"present τ, plus the bias that τ causes, less the policy's own entropy term.", loss, parts, values)
+}
+
+// sharpening shows the policy and its value, with a slider for s.
+func (r *report) sharpening(f *lehr.FlowResult) error {
+	section, times := r.Add("The policy sharpens"), timesOf(f.Trace)
+	if laws := thin(f.Laws, 40); len(laws) > 0 {
+		slider := page.Slider{Name: "s", Stops: distinct(thin(times, 40)), Start: len(laws) - 1}
+		section.Show("The distribution of the action"+r.at(laws[0].At)+".", r.lawView(laws, slider))
+	}
+	if r.problem.MDP() != nil {
+		r.mdpFrames(section, f.Atlas, times)
+		return nil
+	}
+	var at []lehr.Point
+	for _, p := range f.Trace[0].Probes {
+		at = append(at, p.At)
+	}
+	window, err := r.problem.Window(f.Atlas, at)
+	if err != nil {
+		return err
+	}
+	if f.Final != nil && slices.ContainsFunc(window, func(e lehr.Extent) bool { return e.Trimmed }) {
+		tour, err := f.Final.Tour(r.ctx)
+		if err != nil {
+			return err
+		}
+		window = tour.Window
+	}
+	leaves := []leaf{{"value", "Value", page.Level}}
+	for _, name := range r.actionMaps(f.Atlas) {
+		leaves = append(leaves, leaf{"action_" + name, actionTitle(name, true), page.Signed})
+	}
+	field := atlasSpace(f.Atlas, window, times, leaves...)
+	views, err := field.views()
+	section.Show("The policy and its value, without the entropy term, at every state."+field.remarks(), views...)
+	return err
+}
+
+func (r *report) traceTable(trace []lehr.Moment) {
+	actions, diagnosed := r.problem.ActionNames(), trace[0].Probes[0].Diagnosis != nil
+	t := page.Table{Header: slices.Concat([]string{"s", "τ", "value", "with entropy"}, actions)}
+	if where := r.where(trace[0].Probes[0].At); where != "" {
+		t.Caption = "At " + where + "."
+	}
+	if diagnosed {
+		t.Header = append(t.Header, "loss", "proven bound")
+	}
+	for _, m := range thin(trace, mostRows) {
+		p := m.Probes[0]
+		cells := slices.Concat([]string{brief(m.S), brief(m.Tau), number(p.Value), number(p.Regularized)}, entries(p.Action, actions))
+		if diagnosed {
+			cells = append(cells, brief(lossOf(p)), brief(boundOf(p)))
+		}
+		t.Rows = append(t.Rows, cells)
+	}
+	r.Add("In numbers").List(t)
+}

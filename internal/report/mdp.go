@@ -1,0 +1,263 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/data"
+	"github.com/lehr-solver/lehr/internal/report/page"
+)
+
+// An MDP with up to fewStates gets a bar for each, and one with up to manyStates a point. Beyond, states are binned.
+const (
+	fewStates  = 64
+	manyStates = 2000
+	fewActions = 10
+)
+
+func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
+	goal, terminal := map[bool]string{true: "Minimize", false: "Maximize"}[m.Minimize], 0
+	for s := range m.Size() {
+		if m.First[s] == m.First[s+1] {
+			terminal++
+		}
+	}
+	text := fmt.Sprintf("%s the expected total %s of a finite Markov decision process, ", goal, amountOf(!m.Minimize))
+	if m.Factor < 1 {
+		text += "discounted by the factor " + digits(m.Factor, 12) + " at each step."
+	} else {
+		text += "without discount."
+	}
+	text += fmt.Sprintf(" It has %s (%s terminal), %s and %s.",
+		counted(m.Size(), "state"), count(terminal), counted(len(m.Action), "state-action pair"), counted(len(m.Next), "transition"))
+	if tau > 0 {
+		text += fmt.Sprintf(" Each step is charged τ = %s times the policy's KL divergence from an even choice.", number(tau))
+	}
+	pg.Add("The problem", text)
+}
+
+func stateLabel(m *data.MDP, state int) string { return shorten(m.StateLabel(state), mostLetters) }
+
+func actionLabel(m *data.MDP, pair int) string {
+	if pair < 0 {
+		return "(terminal)"
+	}
+	return shorten(m.ActionLabel(pair), mostLetters)
+}
+
+// stateAxis has the states in their order, with their labels unless they are too many.
+func stateAxis(m *data.MDP) page.Axis {
+	axis := page.Axis{Name: "state"}
+	if m.Size() > manyStates && m.States != nil {
+		axis.Name = "state, numbered in the order of the file"
+	} else if m.States != nil || m.Size() <= fewStates {
+		for s := range m.Size() {
+			axis.Labels = append(axis.Labels, stateLabel(m, s))
+		}
+	}
+	return axis
+}
+
+// byState draws a number for each state: as bars or a curve, or of many states as the range and the mean in each bin.
+func byState(m *data.MDP, values []float64, name string, color int) []page.Series {
+	s := page.Series{Name: name, Color: color}
+	if m.Size() <= manyStates {
+		for state, x := range values {
+			s.X, s.Y, s.Notes = append(s.X, float64(state)), append(s.Y, x), append(s.Notes, stateLabel(m, state))
+		}
+		if m.Size() <= fewStates {
+			s.Style = page.Marked
+		}
+		return []page.Series{s}
+	}
+	const bins = 400
+	band := page.Series{Style: page.Band, Color: color, X: make(page.Numbers, 2*bins), Y: make(page.Numbers, 2*bins)}
+	for bin := range bins {
+		first, end := bin*len(values)/bins, (bin+1)*len(values)/bins
+		x, mean := float64(first+end-1)/2, 0.0
+		for _, y := range values[first:end] {
+			mean += y / float64(end-first)
+		}
+		s.X, s.Y, band.X[bin], band.X[2*bins-1-bin] = append(s.X, x), append(s.Y, mean), x, x
+		band.Y[bin], band.Y[2*bins-1-bin] = page.Span(values[first:end])
+	}
+	return []page.Series{band, s}
+}
+
+// statePanel draws one number for each state, as bars if they are few.
+func statePanel(m *data.MDP, title string, values []float64) page.Panel {
+	p := page.Panel{Title: title, X: stateAxis(m), Series: byState(m, values, "", 0)}
+	if m.Size() <= fewStates {
+		p.Series[0].Style = page.Bars
+	}
+	return p
+}
+
+// binNote explains the bands of byState, if it draws any.
+func binNote(m *data.MDP) string {
+	if m.Size() <= manyStates {
+		return ""
+	}
+	return " Neighboring states are binned: a curve is their mean, and a band their range."
+}
+
+func (r *report) mdpSolution(s *lehr.Solution) error {
+	m, policy := r.problem.MDP(), s.MDPPolicy()
+	panels := []page.Panel{statePanel(m, "Value", policy.Value), policyPanel(m, policy)}
+	if m.Size() > manyStates {
+		panels = append(panels, histogram(policy.Value))
+	}
+	section := r.Add("Value and policy")
+	section.Plot("The value is the expected "+amountOf(r.maximizes())+" from each state on."+binNote(m), panels...)
+	section.List(stateTable(m, policy))
+
+	tour, err := s.TourMDP(r.ctx)
+	if err != nil {
+		return err
+	}
+	from := r.origin(len(s.Probes))
+	caption := "The expected number of discounted visits to each state, starting from " + from + "."
+	if tour.Unseen > 0.01 {
+		caption += fmt.Sprintf(" It counts the first %s, after which %s of the weight is left.", counted(tour.Steps, "step"), percent(tour.Unseen))
+	}
+	paths := page.Panel{Title: counted(len(tour.Paths), "sample path"), X: page.Axis{Name: "step"}, Y: stateAxis(m)}
+	for color, path := range tour.Paths {
+		series := page.Series{Style: page.Stairs, Color: color}
+		for step, state := range path {
+			series.X, series.Y = append(series.X, float64(step)), append(series.Y, float64(state))
+			series.Notes = append(series.Notes, stateLabel(m, state))
+		}
+		last := len(path) - 1
+		paths.Series = append(paths.Series, series, page.Series{X: series.X[last:], Y: series.Y[last:], Style: page.Dots, Color: color})
+	}
+	r.Add("Where the process goes").Plot(caption, statePanel(m, "Occupancy", tour.Occupancy), paths)
+	return nil
+}
+
+// policyPanel stacks the probabilities of the actions at each state, or in each bin of states. Of many actions it plots the choice.
+func policyPanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
+	bins := min(m.Size(), 100)
+	shares, pairs := map[int32][]float64{}, map[int32]int{}
+	for bin := range bins {
+		first, end := bin*m.Size()/bins, (bin+1)*m.Size()/bins
+		for state := first; state < end; state++ {
+			for pair := int(m.First[state]); pair < int(m.First[state+1]); pair++ {
+				p := policy.ProbabilityOf(state, pair)
+				if p == 0 {
+					continue
+				}
+				action := m.Action[pair]
+				if shares[action] == nil {
+					if len(shares) == fewActions {
+						return choicePanel(m, policy)
+					}
+					shares[action], pairs[action] = make([]float64, bins), pair
+				}
+				shares[action][bin] += p / float64(end-first)
+			}
+		}
+	}
+	p := page.Panel{Title: "Probability of each action", X: stateAxis(m), Y: page.Axis{Range: page.Numbers{0, 1}}}
+	if bins < m.Size() {
+		p.Title = "Share of each action"
+	}
+	for color, action := range slices.Sorted(maps.Keys(shares)) {
+		series := page.Series{Name: shorten(actionLabel(m, pairs[action]), 30), Y: shares[action], Style: page.Bars, Color: color}
+		for bin := range bins {
+			series.X = append(series.X, (float64(bin)+0.5)*float64(m.Size())/float64(bins)-0.5)
+		}
+		p.Series = append(p.Series, series)
+	}
+	return p
+}
+
+// choicePanel plots the likeliest action of some states.
+func choicePanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
+	p := page.Panel{Title: "Action", X: stateAxis(m), Y: page.Axis{Name: "action"}}
+	if policy.Probability != nil {
+		p.Title = "Likeliest action"
+	}
+	if len(m.Actions) <= manyStates {
+		for _, label := range m.Actions {
+			p.Y.Labels = append(p.Y.Labels, shorten(label, mostLetters))
+		}
+	}
+	series := page.Series{Style: map[bool]page.Style{true: page.Dots, false: page.Specks}[m.Size() <= fewStates]}
+	for state := 0; state < m.Size(); state += (m.Size() + manyStates - 1) / manyStates {
+		if pair := int(policy.Pair[state]); pair >= 0 {
+			series.X, series.Y = append(series.X, float64(state)), append(series.Y, float64(m.Action[pair]))
+			series.Notes = append(series.Notes, stateLabel(m, state)+": "+actionLabel(m, pair))
+		}
+	}
+	p.Series = []page.Series{series}
+	return p
+}
+
+func histogram(values []float64) page.Panel {
+	const bins = 60
+	lo, hi := page.Span(values)
+	width := cmp.Or((hi-lo)/bins, 1)
+	bars := page.Series{Style: page.Bars, X: make(page.Numbers, bins), Y: make(page.Numbers, bins)}
+	for bin := range bins {
+		bars.X[bin] = lo + (float64(bin)+0.5)*width
+	}
+	for _, x := range values {
+		bars.Y[min(max(int((x-lo)/width), 0), bins-1)]++
+	}
+	return page.Panel{Title: "Spread of the values", X: page.Axis{Name: "value"}, Y: page.Axis{Name: "states"}, Series: []page.Series{bars}}
+}
+
+// stateTable lists every state, or of many those with the greatest and the least values.
+func stateTable(m *data.MDP, policy *lehr.MDPPolicy) page.Table {
+	t := page.Table{Header: []string{"state", "value", "action"}}
+	states := make([]int, m.Size())
+	for s := range states {
+		states[s] = s
+	}
+	if len(states) > mostRows {
+		const extremes = 5
+		slices.SortFunc(states, func(a, b int) int { return cmp.Or(cmp.Compare(policy.Value[b], policy.Value[a]), a-b) })
+		states = slices.Concat(states[:extremes], states[len(states)-extremes:])
+		t.Caption = "The states with the greatest and the least values. A result saved as .csv lists them all."
+	}
+	if policy.Probability != nil {
+		t.Header = []string{"state", "value", "likeliest action", "its probability"}
+	}
+	for _, s := range states {
+		pair := int(policy.Pair[s])
+		cells := []string{stateLabel(m, s), number(policy.Value[s]), actionLabel(m, pair), absent}
+		if pair >= 0 {
+			cells[3] = brief(policy.ProbabilityOf(s, pair))
+		}
+		t.Rows = append(t.Rows, cells[:len(t.Header)])
+	}
+	return t
+}
+
+// mdpFrames draws the value of each state, with a slider for the times of a descent.
+func (r *report) mdpFrames(section *page.Section, a *lehr.Atlas, times []float64) {
+	const mostFrames = 25
+	m, times := r.problem.MDP(), thin(times, mostFrames)
+	p := page.Panel{Title: "Value", X: stateAxis(m)}
+	lo, hi := math.Inf(1), math.Inf(-1)
+	for _, values := range thin(a.Maps["value"], mostFrames) {
+		least, most := page.Span(values)
+		p.Frames, lo, hi = append(p.Frames, byState(m, values, "", 0)), min(lo, least), max(hi, most)
+	}
+	margin := cmp.Or(0.05*(hi-lo), 1)
+	p.Y.Range = page.Numbers{lo - margin, hi + margin}
+	slider := page.Slider{Name: "s", Stops: distinct(times), Start: len(times) - 1}
+	section.Show("The policy's value, without the entropy term, at every state."+binNote(m),
+		page.View{Sliders: []page.Slider{slider}, Panels: []page.Panel{p}})
+}
+
+func (r *report) mdpComparison(a *lehr.Atlas, where, beside *page.Section) {
+	m := r.problem.MDP()
+	where.Plot(lossCaption+binNote(m), statePanel(m, "Loss", a.Maps["loss"][0]), statePanel(m, "Occupancy", a.Maps["occupancy"][0]))
+	series := slices.Concat(byState(m, a.Maps["value"][0], "this policy", 0), byState(m, a.Maps["optimum"][0], "optimal", 1))
+	beside.Plot("", page.Panel{Title: "Value", X: stateAxis(m), Series: series})
+}

@@ -1,0 +1,123 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/report/page"
+)
+
+// process shows where the controlled process spends its time, and some of its paths.
+func (r *report) process(s *lehr.Solution, t *lehr.Tour) error {
+	from := r.origin(len(s.Probes))
+	switch {
+	case t.Trouble != "":
+		r.Add("Sample paths", "The process could not be simulated: "+t.Trouble+".")
+	case t.Law != nil:
+		caption := "The density of the state in the long run, wherever it starts. A spike at an end is a mass that sits there."
+		if err := r.density("The stationary law", caption, t.Law, t.Window, leaf{"law", "Stationary density", page.Mass}); err != nil {
+			return err
+		}
+	case t.Occupancy != nil:
+		caption := fmt.Sprintf("The density of the discounted time spent at each state, starting from %s. It is estimated from %s.",
+			from, counted(t.Walked, "simulated path"))
+		if t.Unseen > 0.05 {
+			caption += fmt.Sprintf(" They were cut with %s of their weight left.", percent(t.Unseen))
+		}
+		if len(shownStates(t.Window)) > len(t.Occupancy.Names) {
+			caption += " The other states are summed out."
+		}
+		if err := r.density("Where the process spends its time", caption, t.Occupancy, t.Window, occupancyLeaf); err != nil {
+			return err
+		}
+	}
+	if len(t.Paths) == 0 {
+		return nil
+	}
+	caption := fmt.Sprintf("%s from %s.", counted(len(t.Paths), "path"), from)
+	if slices.ContainsFunc(t.Paths, func(p lehr.SamplePath) bool { return p.Ended }) {
+		caption += " A dot marks where one ends."
+	}
+	r.Add("Sample paths").Plot(caption, pathPanels(t, s.Tau > 0)...)
+	return nil
+}
+
+var occupancyLeaf = leaf{"occupancy", "Occupancy", page.Mass}
+
+// origin says where paths start.
+func (r *report) origin(probes int) string {
+	switch m := r.problem.Model(); {
+	case probes == 1:
+		return "the point that was asked for"
+	case probes > 1:
+		return "the points that were asked for"
+	case m != nil && slices.ContainsFunc(m.States, hasStart):
+		return "the model's start"
+	}
+	return "all states alike"
+}
+
+func (r *report) density(title, caption string, a *lehr.Atlas, window []lehr.Extent, l leaf) error {
+	s := atlasSpace(a, window, nil, l)
+	s.budget = numbersPerPage / 8
+	cuts := s.cuts()
+	if len(cuts) == 0 {
+		return nil
+	}
+	view, err := s.view(cuts[0], s.budget)
+	r.Add(title).Show(caption, view)
+	return err
+}
+
+// pathPanels draws the paths in the plane of the first two states, and each state and action against time.
+func pathPanels(t *lehr.Tour, soft bool) (panels []page.Panel) {
+	const mostPanels = 6
+	shown, time := shownStates(t.Window), func(p lehr.SamplePath) []float64 { return p.Time }
+	state := func(k int) func(lehr.SamplePath) []float64 {
+		return func(p lehr.SamplePath) []float64 { return p.State[k] }
+	}
+	axis := func(k int) page.Axis { return page.Axis{Name: t.Window[k].Name, Log: t.Window[k].Log} }
+	if plane := slices.DeleteFunc(slices.Clone(shown), func(k int) bool { return t.Window[k].Values != nil }); len(plane) > 1 {
+		x, y := t.Window[plane[0]], t.Window[plane[1]]
+		p := page.Panel{Title: "In the plane", X: axis(plane[0]), Y: axis(plane[1]), Square: alike(x, y)}
+		if p.Series = pathSeries(t.Paths, state(plane[0]), state(plane[1]), page.Thin); p.Square {
+			p.X.Range, p.Y.Range = page.Numbers{x.Lo, x.Hi}, page.Numbers{y.Lo, y.Hi}
+		}
+		panels = append(panels, p)
+	}
+	clock := page.Axis{Name: "t"}
+	for _, k := range shown[:min(len(shown), mostStates)] {
+		p := page.Panel{Title: "State " + t.Window[k].Name, X: clock, Y: page.Axis{Log: t.Window[k].Log}}
+		style := map[bool]page.Style{true: page.Stairs, false: page.Thin}[t.Window[k].Values != nil]
+		p.Series = pathSeries(t.Paths, time, state(k), style)
+		panels = append(panels, p)
+	}
+	for _, k := range leading(t.ActionNames, mostPanels-len(panels)) {
+		action := func(p lehr.SamplePath) []float64 { return p.Action[k] }
+		series := pathSeries(t.Paths, time, action, page.Thin)
+		panels = append(panels, page.Panel{Title: actionTitle(t.ActionNames[k], soft), X: clock, Series: series})
+	}
+	return panels
+}
+
+func pathSeries(paths []lehr.SamplePath, x, y func(lehr.SamplePath) []float64, style page.Style) (series []page.Series) {
+	const mostMoments = 600
+	for color, p := range paths {
+		line := page.Series{X: roundedAll(thin(x(p), mostMoments)), Y: roundedAll(thin(y(p), mostMoments)), Style: style, Color: color}
+		if series = append(series, line); p.Ended {
+			last := len(line.X) - 1
+			series = append(series, page.Series{X: line.X[last:], Y: line.Y[last:], Style: page.Dots, Color: color})
+		}
+	}
+	return series
+}
+
+// roundedAll drops the digits of a noisy curve that would only take room, or magnify rounding into a wiggle.
+func roundedAll(xs []float64) page.Numbers {
+	ys := make(page.Numbers, len(xs))
+	for i, x := range xs {
+		ys[i] = rounded(x)
+	}
+	return ys
+}

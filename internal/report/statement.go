@@ -1,0 +1,224 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/report/page"
+	"github.com/lehr-solver/lehr/model"
+)
+
+// A statement restates a model as on paper.
+type statement struct {
+	typesetter
+	*model.Model
+	section *page.Section
+}
+
+// restate adds the section that says what the problem is. Parameters in varied have no single value.
+func restate(pg *page.Page, p *lehr.Problem, tau float64, varied ...string) {
+	m := p.Model()
+	if m == nil {
+		restateMDP(pg, p.MDP(), tau)
+		return
+	}
+	s := statement{typesetter{m.Text()}, m, pg.Add("The problem")}
+	s.section.Listing = shorten(s.text, 100_000)
+	s.objective(tau)
+	s.dynamics()
+	s.add("States", s.states()...)
+	s.add("Actions", s.actions(tau > 0)...)
+	var lets []page.Formula
+	for _, name := range slices.Sorted(maps.Keys(m.Let)) {
+		lets = append(lets, s.equation(s.name(name), m.Let[name], ""))
+	}
+	s.add("With", lets...)
+	s.add("Parameters", s.parameters(p.Parameters(), varied)...)
+}
+
+func (s statement) add(label string, lines ...page.Formula) {
+	const most = 60
+	if len(lines) > most {
+		lines = append(lines[:most], page.Formula{Remark: fmt.Sprintf("and %d more", len(lines)-most)})
+	}
+	if len(lines) > 0 {
+		s.section.Formulas = append(s.section.Formulas, page.Formulas{Label: label, Lines: lines})
+	}
+}
+
+func (s statement) equation(left markup, right model.Expr, remark string) page.Formula {
+	return page.Formula{Math: row(left, sign("="), s.set(right)), Remark: remark}
+}
+
+func (s statement) objective(tau float64) {
+	amount, goal := amountOf(s.Maximize), "Minimize the expected total cost"
+	if s.Maximize {
+		goal = "Maximize the expected total reward"
+	}
+	if len(s.States) == 0 && s.Horizon == "" {
+		goal = strings.Replace(goal, " total", "", 1) + " of one choice"
+	}
+	if s.Discount != "" && s.Discount != "0" {
+		goal = strings.Replace(goal, "total", "discounted", 1)
+	}
+	if tau > 0 {
+		goal += fmt.Sprintf(", with a charge of τ = %s times the policy's KL divergence from the reference measure", number(tau))
+	}
+	s.section.Prose = append(s.section.Prose, goal+".")
+	for _, part := range []struct {
+		label, remark string
+		text          model.Expr
+	}{
+		{"Running " + amount, "", s.Running},
+		{"Discount rate", "", s.Discount},
+		{"On leaving", "paid when the state leaves the domain", s.Exit},
+		{"On stopping", "the controller may stop at any moment", s.Stop},
+		{"Horizon", "", s.Horizon},
+		{"At the horizon", "", s.Terminal},
+	} {
+		if part.text != "" {
+			s.add(part.label, page.Formula{Math: s.set(part.text), Remark: part.remark})
+		}
+	}
+}
+
+func (s statement) dynamics() {
+	var lines []page.Formula
+	for _, state := range s.States {
+		if equation := s.Dynamics["d"+state.Name]; equation != "" {
+			lines = append(lines, s.equation(row(token("mi", "d"), s.name(state.Name)), equation, ""))
+		}
+	}
+	s.add("Dynamics", lines...)
+	if s.Inside != "" {
+		s.add("Domain", page.Formula{Math: s.set(s.Inside)})
+	}
+}
+
+func (s statement) list(open, closing string, items []model.Expr) markup {
+	var set []markup
+	for _, item := range items {
+		set = append(set, s.set(item))
+	}
+	return fenced(open, closing, abridge(set)...)
+}
+
+// member says that a name lies in a set, or in a power of it.
+func (s statement) member(name string, set markup, size model.Expr) markup {
+	if size != "" {
+		set = group("msup", set, s.set(size))
+	}
+	return row(s.name(name), sign("∈"), set)
+}
+
+func (s statement) interval(ends model.Pair) markup {
+	brackets := [2]string{"[", "]"}
+	for side, end := range ends {
+		if text := strings.TrimLeft(string(end), "+-"); text == "inf" || text == "∞" {
+			brackets[side] = "()"[side:][:1]
+		}
+	}
+	return s.list(brackets[0], brackets[1], ends[:])
+}
+
+func (s statement) states() (lines []page.Formula) {
+	for _, state := range s.States {
+		if state.Values == nil {
+			lines = append(lines, page.Formula{Math: s.member(state.Name, s.interval(state.Range), state.Size), Remark: boundaries(state)})
+			continue
+		}
+		line := page.Formula{Math: s.member(state.Name, s.list("{", "}", state.Values), "")}
+		if len(state.Rates) <= 6 {
+			line.Math = row(line.Math, word("with jump rates"), s.matrix(state.Rates))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (s statement) matrix(entries [][]model.Expr) markup {
+	var rows []markup
+	for _, line := range entries {
+		var cells []markup
+		for _, entry := range line {
+			cells = append(cells, group("mtd", s.set(entry)))
+		}
+		rows = append(rows, group("mtr", cells...))
+	}
+	return fenced("(", ")", group("mtable", rows...))
+}
+
+// boundaries says what happens at the ends of a range, where that is not a plain exit.
+func boundaries(state model.State) string {
+	var kinds []string
+	for _, b := range state.Boundary {
+		kind := map[model.BoundaryKind]string{
+			model.Reflect: "reflected", model.Constrain: "kept inside by the actions", model.Periodic: "periodic",
+		}[b.Kind]
+		switch {
+		case b.Amount != "" && b.Kind == model.Reflect:
+			kind += " with slope " + string(b.Amount)
+		case b.Amount != "":
+			kind = "exit for " + string(b.Amount)
+		}
+		kinds = append(kinds, cmp.Or(kind, "exit"))
+	}
+	if kinds = slices.Compact(kinds); len(kinds) == 2 {
+		return fmt.Sprintf("lower end: %s; upper end: %s", kinds[0], kinds[1])
+	}
+	return strings.Join(kinds, "")
+}
+
+func (s statement) actions(soft bool) (lines []page.Formula) {
+	for _, a := range s.Actions {
+		var line page.Formula
+		switch {
+		case a.Values != nil:
+			line.Math = s.member(a.Name, s.list("{", "}", a.Values), a.Size)
+		case a.Ball != "":
+			line.Math = row(s.member(a.Name, token("mi", "ℝ"), a.Size), sign(","), fenced("‖", "‖", s.name(a.Name)), sign("≤"), s.set(a.Ball))
+		case a.Normal != model.Pair{}:
+			if line.Math = s.member(a.Name, token("mi", "ℝ"), a.Size); soft {
+				line.Remark = fmt.Sprintf("reference: normal with mean %s and deviation %s", a.Normal[0], a.Normal[1])
+			}
+		default:
+			if line.Math = s.member(a.Name, s.interval(a.Range), a.Size); a.Points != "" {
+				line.Remark = fmt.Sprintf("%s evenly spaced values", a.Points)
+			}
+		}
+		if soft && a.Weights != nil {
+			line.Math = row(line.Math, word("with reference weights"), s.list("(", ")", a.Weights))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// parameters gives the values that were used, which overrides may have changed from those in the file.
+func (s statement) parameters(values map[string][]float64, varied []string) (lines []page.Formula) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		words := make([]string, len(values[name]))
+		for i, x := range values[name] {
+			words[i] = string(model.Number(rounded(x)))
+		}
+		text := strings.Join(words, ", ")
+		if len(words) != 1 {
+			text = "[" + text + "]"
+		}
+		switch given := s.Parameters[name]; {
+		case slices.Contains(varied, name):
+			lines = append(lines, page.Formula{Math: s.name(name), Remark: "varied"})
+		case varied != nil && mentionsNames(given):
+			lines = append(lines, s.equation(s.name(name), given, ""))
+		default:
+			lines = append(lines, s.equation(s.name(name), model.Expr(text), ""))
+		}
+	}
+	return lines
+}
+
+func hasStart(s model.State) bool { return s.Start != model.Start{} }

@@ -1,0 +1,114 @@
+package lehr
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/policy"
+)
+
+// A Survey is an Evaluation with gaps: each number is NaN at a point that has no answer.
+type Survey struct {
+	Evaluation
+	Payoff []float64 // what stopping pays; nil unless the model allows it
+}
+
+var errNoCoordinates = fault.New("an MDP has no coordinates; its whole solution is in MDPPolicy")
+
+// Survey is EvalColumns for drawing: a point outside the domain leaves a gap, and is no error.
+func (s *Solution) Survey(ctx context.Context, columns [][]float64) (*Survey, error) {
+	if s.policy == nil {
+		return nil, errNoCoordinates
+	}
+	p := s.policy.Problem
+	points, n, err := s.layOut(columns)
+	if err != nil {
+		return nil, err
+	}
+	if time := len(points) - 1; points[time] == nil {
+		points[time] = make([]float64, n)
+	}
+	gaps := func() []float64 { return slices.Repeat([]float64{math.NaN()}, n) }
+	v, actions := &Survey{Evaluation: Evaluation{Value: gaps()}}, make([][]float64, len(p.ActionVars()))
+	for k := range actions {
+		actions[k] = gaps()
+	}
+	v.ActionNames, v.Action = actionColumns(p, actions)
+	if p.Stop != nil {
+		v.Stop, v.Payoff = make([]bool, n), s.evaluate(p.Stop.Scale(p.Sign), points)
+	}
+	return v, s.answer(ctx, points, s.within(points), func(row int, d *policy.Decisions, i int) {
+		if v.Value[row] = d.Value[i]; d.Stop != nil {
+			v.Stop[row] = d.Stop[i]
+		}
+		for k, column := range d.Action {
+			actions[k][row] = column[i]
+		}
+	})
+}
+
+// evaluate computes an expression at points, given as a column for each variable.
+func (s *Solution) evaluate(n *expr.Node, points [][]float64) (values []float64) {
+	machine, block := expr.Compile(expr.Varying(s.policy.Problem.Vars()...), []*expr.Node{n}).Machine(), make([][]float64, len(points))
+	for first := 0; first < len(points[0]); first += expr.Block {
+		for k, column := range points {
+			block[k] = column[first:]
+		}
+		values = append(values, machine.Run(min(expr.Block, len(block[0])), block)[0]...)
+	}
+	return values
+}
+
+// within lists the points that lie in the domain, and in the part of it that was solved.
+func (s *Solution) within(points [][]float64) (rows []int) {
+	p := s.policy.Problem
+	level := p.Graph.Const(0)
+	if p.Inside != nil {
+		level = p.Level()
+	}
+	for i, state := range p.States {
+		box := s.policy.Box(i)
+		level = level.Min(policy.Wrapped(state.Var, state).Plus(-box[0])).Min(policy.Wrapped(state.Var, state).Neg().Plus(box[1]))
+	}
+	for row, x := range s.evaluate(level, points) {
+		if x >= 0 {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// answer evaluates the policy at some rows of the points, and passes over those that it refuses.
+func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int, found func(row int, d *policy.Decisions, i int)) error {
+	const batch = 16 * expr.Block
+	gathered := make([][]float64, len(points))
+	for n := batch; len(rows) > 0; {
+		n = min(n, len(rows))
+		for k, column := range points {
+			gathered[k] = gathered[k][:0]
+			for _, row := range rows[:n] {
+				gathered[k] = append(gathered[k], column[row])
+			}
+		}
+		d, err := s.policy.Eval(ctx, nil, n, gathered, true)
+		refused, isRefusal := errors.AsType[*policy.PointError](err)
+		switch {
+		case isRefusal && refused.Index > 0:
+			n = refused.Index
+		case isRefusal:
+			rows, n = rows[1:], max(1, n/2)
+		case err != nil:
+			return err
+		default:
+			for i, row := range rows[:n] {
+				found(row, d, i)
+			}
+			rows, n = rows[n:], min(2*n, batch)
+		}
+	}
+	return nil
+}
