@@ -2,6 +2,7 @@ package lehr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -119,7 +120,7 @@ func (r *run) solveMDP(p *Problem) (*Solution, error) {
 	if err != nil && r.ctx.Err() != nil {
 		err = context.Cause(r.ctx)
 	}
-	if answer == nil || err != nil && math.IsInf(out.Gap, 1) {
+	if answer == nil || err != nil && (!errors.Is(err, errOutOfTime) || math.IsInf(out.Gap, 1)) {
 		return nil, err
 	}
 	s, problem := p.mdpSolution(answer, r.Tau, r.At)

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"hash/maphash"
 	"math"
 	"strings"
 )
@@ -11,8 +12,9 @@ type Builder struct {
 	Minimize bool   // the amounts are costs
 
 	states, actions numbering
-	pairs           map[[2]int32]int32
-	last            [2]string // the labels of the current pair
+	fresh           []int32            // by state: no action from this number on has been seen there
+	pairs           map[[2]int32]int32 // nil until fresh cannot tell that a pair is new, which in a sorted file is never
+	last            [2]string          // the labels of the current pair
 	current         int32
 
 	state, action []int32       // by pair
@@ -24,7 +26,7 @@ type Builder struct {
 // Add records that an action leads from state to next with some probability, and then pays reward.
 // Repeats add up. A state that appears only as next is terminal.
 func (b *Builder) Add(state, action, next string, probability, reward float64) {
-	if b.pairs == nil || state != b.last[0] || action != b.last[1] {
+	if b.state == nil || state != b.last[0] || action != b.last[1] {
 		b.turnTo(state, action)
 	}
 	b.reward[b.current].add(probability, reward)
@@ -41,17 +43,24 @@ func push[T Number](values []T, x T) []T {
 }
 
 func (b *Builder) turnTo(state, action string) {
-	if b.pairs == nil {
-		b.pairs = map[[2]int32]int32{}
+	s, a := b.states.number(state), b.actions.number(action)
+	for int(s) >= len(b.fresh) {
+		b.fresh = push(b.fresh, 0)
 	}
-	key := [2]int32{b.states.number(state), b.actions.number(action)}
-	pair, known := b.pairs[key]
+	if a < b.fresh[s] && b.pairs == nil {
+		b.pairs = make(map[[2]int32]int32, len(b.state))
+		for k := range b.state {
+			b.pairs[[2]int32{b.state[k], b.action[k]}] = int32(k)
+		}
+	}
+	pair, known := b.pairs[[2]int32{s, a}]
 	if !known {
-		pair = int32(len(b.state))
-		b.pairs[key] = pair
-		b.state, b.action, b.reward = push(b.state, key[0]), push(b.action, key[1]), append(b.reward, expectation{})
+		if pair = int32(len(b.state)); b.pairs != nil {
+			b.pairs[[2]int32{s, a}] = pair
+		}
+		b.state, b.action, b.reward = push(b.state, s), push(b.action, a), append(b.reward, expectation{})
 	}
-	b.last, b.current = [2]string{state, action}, pair
+	b.last, b.current, b.fresh[s] = [2]string{state, action}, pair, max(b.fresh[s], a+1)
 }
 
 // Build returns the MDP with a discount factor. States come in the order in which they were first given an action,
@@ -92,20 +101,48 @@ func mapped(keys, table []int32) []int32 {
 
 // A numbering gives labels numbers in the order in which they appear.
 type numbering struct {
-	index  map[string]int32
 	labels []string
+	slots  []slot // open addressing, at most half full
 }
 
+// A slot holds the start of its label, so that finding a short one costs a single cache miss, where a map's costs three.
+type slot struct {
+	head   [11]byte
+	length uint8
+	number int32 // counts from 1
+}
+
+var labelSeed = maphash.MakeSeed()
+
 func (n *numbering) number(label string) int32 {
-	i, known := n.index[label]
-	if !known {
-		if n.index == nil {
-			n.index = map[string]int32{}
+	if 2*len(n.labels) >= len(n.slots) {
+		n.slots = make([]slot, max(16, 2*len(n.slots)))
+		for i, old := range n.labels {
+			n.find(old).number = int32(i + 1)
 		}
-		label, i = strings.Clone(label), int32(len(n.labels))
-		n.index[label], n.labels = i, append(n.labels, label)
 	}
-	return i
+	s := n.find(label)
+	if s.number == 0 {
+		n.labels = append(n.labels, strings.Clone(label))
+		s.number = int32(len(n.labels))
+	}
+	return s.number - 1
+}
+
+// find returns the label's slot, or an empty one that lacks only its number.
+func (n *numbering) find(label string) *slot {
+	want, mask := slot{length: uint8(min(len(label), 255))}, uint64(len(n.slots)-1)
+	short := copy(want.head[:], label) == len(label)
+	for at := maphash.String(labelSeed, label); ; at++ {
+		s := &n.slots[at&mask]
+		if s.number == 0 {
+			*s = want
+			return s
+		}
+		if s.length == want.length && s.head == want.head && (short || n.labels[s.number-1] == label) {
+			return s
+		}
+	}
 }
 
 // An expectation averages a pair's rewards over its transitions.

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // MaxTransitions is the most transitions, and so the most pairs and states, that an MDP may have.
@@ -85,9 +87,9 @@ func (m *MDP) Finder() func(label string) int {
 	}
 	index := make(map[string]int, len(m.States))
 	for s, label := range m.States {
-		index[inert(label)] = s + 1
+		index[inert(norm.NFC.String(label))] = s + 1
 	}
-	return func(label string) int { return index[inert(label)] - 1 }
+	return func(label string) int { return index[inert(norm.NFC.String(label))] - 1 }
 }
 
 // Normalize checks m, all but its Factor, and tidies it in place. It drops the pairs whose reward is -Inf (or whose cost is +Inf),

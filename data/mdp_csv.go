@@ -3,6 +3,9 @@ package data
 import (
 	"io"
 	"math"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // ParseMDP reads a CSV file with the columns state, action, next, probability, and reward or cost.
@@ -33,7 +36,44 @@ func ParseMDP(name string, r io.Reader) (*MDP, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	return b.Build(math.NaN())
+	m, err := b.Build(math.NaN())
+	if err == nil {
+		err = m.refuseSlips()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// refuseSlips refuses a label that is almost surely a slip for another, such as "Home" for "home" or "3.0" for "3", and that
+// would silently become a terminal state or take an action away from its own. Those are the labels that appear only under
+// next, or in just one row.
+func (m *MDP) refuseSlips() error {
+	reached, suspects := make([]bool, m.Size()), map[string]int{}
+	for _, j := range m.Next {
+		reached[j] = true
+	}
+	likeness := func(s int) string {
+		return strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(norm.NFKC.String(m.States[s]), ".0"), "."))
+	}
+	suspect := func(s int) bool {
+		rows := m.Start[m.First[s+1]] - m.Start[m.First[s]]
+		return rows == 0 || rows == 1 && !reached[s]
+	}
+	for s := range m.States {
+		if suspect(s) {
+			suspects[likeness(s)] = s
+		}
+	}
+	for s := 0; s < m.Size() && len(suspects) > 0; s++ {
+		slip, found := suspects[likeness(s)]
+		if found && m.First[s] < m.First[s+1] && (!suspect(s) || m.First[slip] == m.First[slip+1]) {
+			return refuse(m.Name, "the states %q and %q differ only in how they are typed; spell them alike if they are one state, "+
+				"and rename one if they are two", m.States[slip], m.States[s])
+		}
+	}
+	return nil
 }
 
 // probability is number, in a sheet whose first two wanted names are state and action.
@@ -71,18 +111,22 @@ func (m *MDP) ParsePolicy(name string, r io.Reader) ([]float64, error) {
 	for s.next() {
 		at := find(s.label(state))
 		if at < 0 {
-			s.fail("the MDP has no state %q", s.cell(state))
-		} else if m.First[at] == m.First[at+1] && s.cell(action) == "" {
-			continue // a terminal state, as in a saved table
-		} else if pair := m.findPair(at, s.label(action)); pair < 0 {
-			s.fail("state %q has no action %q", s.cell(state), s.cell(action))
-		} else if s.columns[probability] >= 0 {
-			policy[pair], listed[at] = policy[pair]+s.probability(probability), true
-		} else if listed[at] && policy[pair] == 0 {
-			s.fail(`state %q is given a second action; add a column "probability" to mix them`, s.cell(state))
-		} else {
-			policy[pair], listed[at] = 1, true
+			return nil, s.fault("the MDP has no state %q", s.cell(state))
 		}
+		if m.First[at] == m.First[at+1] && s.cell(action) == "" {
+			continue // a terminal state, as in a saved table
+		}
+		switch pair := m.findPair(at, s.label(action)); {
+		case pair < 0:
+			s.fail("state %q has no action %q", s.cell(state), s.cell(action))
+		case s.columns[probability] >= 0:
+			policy[pair] += s.probability(probability)
+		case listed[at] && policy[pair] == 0:
+			s.fail(`state %q is given a second action; add a column "probability" to mix them`, s.cell(state))
+		default:
+			policy[pair] = 1
+		}
+		listed[at] = true
 	}
 	if s.err != nil {
 		return nil, s.err

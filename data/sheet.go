@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/lehr-solver/lehr/internal/fault"
 )
@@ -24,16 +25,21 @@ const headerWindow = 1 << 16
 // A sheet is a CSV file as a spreadsheet saves it, read row by row below its header.
 type sheet struct {
 	file    string
-	reader  *csv.Reader
-	above   int      // lines above the header
+	records *records
 	header  []string // trimmed
 	columns []int    // by wanted name; -1 if there is no such column
 	row     []string
-	err     error // the first fault; reading stops there
+	last    []parsedCell // by wanted name, since a number often repeats down its column
+	err     error        // the first fault; reading stops there
 
 	// By decimal mark, point and then comma: whether it was seen, and the first number in which it could group thousands.
 	marked   [2]bool
 	doubtful [2]error
+}
+
+type parsedCell struct {
+	text  string
+	value float64
 }
 
 // openSheet finds the header: the line, and the separator, that show the most of the wanted names.
@@ -43,36 +49,30 @@ func openSheet(file string, r io.Reader, wanted []string) (*sheet, error) {
 	if err != nil && err != io.EOF {
 		return nil, refuse(file, "%v", cause(err))
 	}
-	s := &sheet{file: file}
-	most, start, separator := 0, 0, ','
+	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
+		return openSheet(file, macLines{text}, wanted)
+	}
+	s := &sheet{file: file, last: make([]parsedCell, len(wanted))}
+	most, start, above, separator := 0, 0, 0, ','
 	for line, at := 0, 0; at < len(head) && most < len(wanted); line++ {
 		cells, _, _ := bytes.Cut(head[at:], []byte("\n"))
 		for _, comma := range ";\t," {
 			header, _ := newReader(bytes.NewReader(cells), comma).Read()
 			if found := countFound(locate(header, wanted)); found > most {
-				most, start, separator, s.above = found, at, comma, line
+				most, start, separator, above = found, at, comma, line
 			}
 		}
 		at += len(cells) + 1
 	}
 	if most == 0 {
-		if first, _, _ := bytes.Cut(head, []byte("\n")); bytes.Count(first, []byte("\r")) > 1 {
-			return nil, refuse(file, "lines end with a bare carriage return; save the file as CSV UTF-8")
-		}
 		return nil, refuse(file, "found no header row that names the columns %s", strings.Join(wanted, ", "))
 	}
 	_, _ = text.Discard(start) // these bytes are in the buffer
-	s.reader = newReader(text, separator)
+	s.records = newRecords(text, byte(separator), above)
 	if !s.next() {
 		return nil, s.err
 	}
 	return s, s.readHeader(wanted)
-}
-
-func newReader(r io.Reader, comma rune) *csv.Reader {
-	reader := csv.NewReader(r)
-	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord, reader.TrimLeadingSpace = comma, -1, true, comma != '\t'
-	return reader
 }
 
 func (s *sheet) readHeader(wanted []string) error {
@@ -126,7 +126,7 @@ func (s *sheet) require(names ...string) error {
 // next moves to the next row that is not empty. After it returns false, err says why.
 func (s *sheet) next() bool {
 	for s.err == nil {
-		row, err := s.reader.Read()
+		row, err := s.records.read()
 		if err != nil {
 			s.stop(err)
 			return false
@@ -144,7 +144,7 @@ func (s *sheet) next() bool {
 
 func (s *sheet) stop(err error) {
 	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-		s.err = fault.At(fault.Position{File: s.file, Line: s.above + parse.StartLine}, "%v", parse.Err)
+		s.err = fault.At(fault.Position{File: s.file, Line: s.records.line}, "%v", parse.Err)
 	} else if err != io.EOF {
 		s.err = refuse(s.file, "%v", cause(err))
 	} else if s.marked[0] && s.marked[1] {
@@ -156,13 +156,8 @@ func blank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-func (s *sheet) position() fault.Position {
-	line, _ := s.reader.FieldPos(0)
-	return fault.Position{File: s.file, Line: s.above + line}
-}
-
 func (s *sheet) fault(format string, args ...any) error {
-	return fault.At(s.position(), format, args...)
+	return fault.At(fault.Position{File: s.file, Line: s.records.line}, format, args...)
 }
 
 // fail records a fault in the current row, unless there is one already.
@@ -185,8 +180,14 @@ func (s *sheet) label(k int) string {
 	text := s.cell(k)
 	if text == "" {
 		s.fail("the cell under %q is empty", s.header[s.columns[k]])
-	} else if !utf8.ValidString(text) {
-		s.fail("%q is not UTF-8 text; save the file as CSV UTF-8", text)
+	}
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			if !utf8.ValidString(text) {
+				s.fail("%q is not UTF-8 text; save the file as CSV UTF-8", text)
+			}
+			return norm.NFC.String(text) // an accent may be typed in two ways
+		}
 	}
 	return text
 }
@@ -196,8 +197,14 @@ var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 // number is cell for a number that must be there. It may be a percentage, and have a decimal comma if commas
 // do not separate the cells.
 func (s *sheet) number(k int) float64 {
-	text := s.cell(k)
-	if s.reader.Comma != ',' {
+	if text, last := s.cell(k), &s.last[k]; text != last.text || text == "" {
+		last.text, last.value = text, s.parse(k, text)
+	}
+	return s.last[k].value
+}
+
+func (s *sheet) parse(k int, text string) float64 {
+	if s.records.comma != ',' {
 		text = s.decimalPoint(text)
 	}
 	x, err := strconv.ParseFloat(text, 64)

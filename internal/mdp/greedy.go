@@ -2,6 +2,7 @@ package mdp
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -19,8 +20,7 @@ func (c *Chain) improveGreedy(w *worker, p chain.Policy, out chain.Averages, fro
 		best, least := max(c.choice[s], c.First[s]), 0.0
 		if own := q[c.First[s]-base : c.First[s+1]-base]; len(own) > 0 {
 			if least, _ = vec.Range(own); q[best-base] > least {
-				for best = c.First[s]; q[best-base] != least; best++ {
-				}
+				best = c.First[s] + int32(slices.Index(own, least))
 			}
 			c.pick(s, best)
 		}
