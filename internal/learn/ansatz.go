@@ -8,22 +8,11 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// A Blend is a way to make one function that vanishes on the boundary from one for each piece of it.
-type Blend int
-
-// The blends.
-const (
-	Unblended Blend = iota // the exit amounts are not built in: they are fitted at points of the boundary
-	Product
-	Harmonic // the reciprocal of the sum of reciprocals, which does not dwindle with the number of pieces
-)
-
 // An Ansatz writes a value as v = G + D·N(φ). G has the exit and terminal amounts, D vanishes where they are paid,
 // and N is a network of the features φ. With a problem, its fields fix all three.
 type Ansatz struct {
-	Exit     Blend
-	Terminal bool  // whether the terminal amount is built in
-	Faces    []int // the ends of ranges that can be reached, as 2·state + side
+	Exit, Terminal bool  // whether those amounts are built in; if not, they are fitted where they are paid
+	Faces          []int // the ends of ranges that can be reached, as 2·state + side
 
 	Center, Width []float64 // by state, in the coordinate of its axis
 	Levels        []float64 // a typical size of each piece of Inside
@@ -111,7 +100,7 @@ func (a *Ansatz) amounts(p *problem.Problem) (all []*expr.Node) {
 // base returns G.
 func (a *Ansatz) base(p *problem.Problem) *expr.Node {
 	base := p.Graph.Const(0)
-	if a.Exit != Unblended {
+	if a.Exit {
 		base = a.amounts(p)[0]
 	}
 	if a.Terminal {
@@ -156,19 +145,10 @@ func (a *Ansatz) walls(p *problem.Problem) (walls []*expr.Node) {
 
 // wall returns the part of D that vanishes on the exit boundary.
 func (a *Ansatz) wall(p *problem.Problem) *expr.Node {
-	const onWall = 1e-13 // keeps a slope finite there
-	one := p.Graph.Const(1)
-	switch a.Exit {
-	case Product:
-		return productOf(one, a.walls(p))
-	case Harmonic:
-		var reciprocals []*expr.Node
-		for _, w := range a.walls(p) {
-			reciprocals = append(reciprocals, one.Div(w.Plus(onWall)))
-		}
-		return p.Graph.Const(float64(len(reciprocals))).Div(p.Graph.Sum(reciprocals...))
+	if !a.Exit {
+		return p.Graph.Const(1)
 	}
-	return one
+	return productOf(p.Graph.Const(1), a.walls(p))
 }
 
 // productOf multiplies by halves, so that a derivative rebuilds few of the products.
@@ -247,7 +227,7 @@ func (a *Ansatz) features(p *problem.Problem) (all []feature) {
 	addRadius(others)
 	add(shape, a.wall(p))
 	add(shape, a.base(p))
-	if a.Exit == Unblended {
+	if !a.Exit {
 		for _, corner := range a.corners(p) {
 			add(shape, corner)
 		}

@@ -28,9 +28,9 @@ type candidate struct {
 const firstDamping = 1e-2
 
 // newCandidate returns the smallest network of a family, with N = 0, or nil if the family has none for this problem.
-func (t *trainer) newCandidate(f family, a Ansatz) *candidate {
+func (t *trainer) newCandidate(f family) *candidate {
 	c := &candidate{seen: t.seen, damping: firstDamping, record: math.Inf(1), beforeGrow: math.Inf(1)}
-	if c.design, c.larger = t.design(f, a, t.inner(c, 2048)); len(c.larger) == 0 {
+	if c.design, c.larger = t.design(f, t.inner(c, 2048)); len(c.larger) == 0 {
 		return nil
 	}
 	t.grow(c)
@@ -52,7 +52,7 @@ func (t *trainer) grow(c *candidate) {
 func (c *candidate) values(points [][]float64) []float64 { return c.readers[0].values(c.net, points) }
 
 func (t *trainer) fitsExit(c *candidate) bool {
-	return c.design.Exit == Unblended && len(c.design.amounts(t.p)) > 0
+	return !c.design.Exit && len(c.design.amounts(t.p)) > 0
 }
 
 func (t *trainer) fitsTerminal(c *candidate) bool { return t.p.Horizon > 0 && !c.design.Terminal }

@@ -12,9 +12,9 @@ import (
 // actorCritic alternates a fit of the actor's value with an improvement of the actor.
 func (t *trainer) actorCritic() {
 	// A polynomial finds the problem's scales. It takes no step, so it learns nothing for the actor.
-	t.review(t.newCandidate(families[0], t.ansatz))
+	t.review(t.newCandidate(families[0]))
 	t.best = nil
-	c := t.newCandidate(denseFamily, t.ansatz)
+	c := t.newCandidate(denseFamily)
 	coach := newCoach(newActor(t.p, t.inner(c, 1024), t.rng), t.Method, t.rng)
 	iterate := t.equationCritic(c, coach)
 	if t.Paths {

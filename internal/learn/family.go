@@ -148,14 +148,14 @@ func local(shared bool) func(*problem.Problem, []feature) []nn.Shape {
 
 // design returns a family's design and its sizes, with inputs standardized over the points. It leaves out features that
 // are constant or repeat an earlier one.
-func (t *trainer) design(f family, a Ansatz, points [][]float64) (Design, []nn.Shape) {
-	d := Design{Ansatz: a, Family: f.name, Gain: t.gain}
+func (t *trainer) design(f family, points [][]float64) (Design, []nn.Shape) {
+	d := Design{Ansatz: t.ansatz, Family: f.name, Gain: t.gain}
 	if f.suits != nil && !f.suits(t.p) {
 		return d, nil
 	}
 	var taken []feature
 	var standard [][]float64
-	all := a.features(t.p)
+	all := d.features(t.p)
 	values := t.evaluate(points, nodesOf(all)...)
 	shared := t.vectorInputs(all, values)
 	for k, x := range all {

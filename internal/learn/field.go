@@ -49,7 +49,7 @@ func NewField(p *problem.Problem, d Design, weights []float64) (*Field, error) {
 		return face < 0 || face >= 2*len(p.States) || p.States[face/2].Ends[face%2].Amount == nil
 	}
 	if len(d.Center) != len(p.States) || len(d.Width) != len(p.States) || len(d.Levels) != len(insidePieces(p)) ||
-		slices.ContainsFunc(d.Faces, noFace) || d.Terminal && p.Horizon == 0 || d.Exit != Unblended && len(d.amounts(p)) != 1 {
+		slices.ContainsFunc(d.Faces, noFace) || d.Terminal && p.Horizon == 0 || d.Exit && len(d.amounts(p)) != 1 {
 		return nil, bad
 	}
 	features := len(d.features(p))

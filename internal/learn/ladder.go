@@ -16,21 +16,13 @@ const roundSteps = 10
 // An entrant is a family that has not been tried yet.
 type entrant struct {
 	family
-	ansatz Ansatz
-	work   float64 // of its first round
+	work float64 // of its first round
 }
 
 func (t *trainer) entrants() (all []entrant) {
-	ansatzes := []Ansatz{t.ansatz}
-	if other := t.ansatz; other.Exit == Product && len(other.walls(t.p)) > 2 {
-		other.Exit = Harmonic
-		ansatzes = append(ansatzes, other)
-	}
-	for _, a := range ansatzes {
-		for _, f := range families {
-			if _, sizes := t.design(f, a, t.seen); len(sizes) > 0 {
-				all = append(all, entrant{f, a, float64(len(annealing)+5) * stepWork(nn.NewLayout(sizes[0], nil), t.states)})
-			}
+	for _, f := range families {
+		if _, sizes := t.design(f, t.seen); len(sizes) > 0 {
+			all = append(all, entrant{f, float64(len(annealing)+5) * stepWork(nn.NewLayout(sizes[0], nil), t.states)})
 		}
 	}
 	return all
@@ -60,7 +52,7 @@ func (t *trainer) climb() {
 		}
 		switch {
 		case k >= 0:
-			if c := t.newCandidate(waiting[k].family, waiting[k].ansatz); c != nil {
+			if c := t.newCandidate(waiting[k].family); c != nil {
 				for t.round(c); !t.done() && t.deserves(c); {
 					t.round(c)
 				}

@@ -46,10 +46,8 @@ func (d *domain) survey(rng *rand.Rand, points [][]float64) Ansatz {
 	a.Terminal = p.Horizon > 0 && d.regular(points, p.Terminal)
 	amounts := a.amounts(p)
 	if len(amounts) == 1 && d.regular(points, append(insidePieces(p), amounts...)...) {
-		a.Exit = Product
-		if a.Terminal && !d.meets(rng, points, a.base(p)) {
-			a.Exit = Unblended
-		}
+		a.Exit = true // for base
+		a.Exit = !a.Terminal || d.meets(rng, points, a.base(p))
 	}
 	return a
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lehr-solver/lehr/internal/nn"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -21,6 +23,7 @@ type path struct {
 	weight        float64 // Γ, divided by the chance of having been kept
 	discount      float64 // Γ, as long as it is not small
 	dt            float64 // the last step
+	drifted       float64 // the share of that step that was drift, by squares
 	alive         bool
 
 	value    float64 // v at the start
@@ -79,8 +82,9 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, re
 		}
 		live = slices.DeleteFunc(live, func(p *path) bool { return !p.alive })
 	}
-	if t.fitsExit(c) || t.fitsTerminal(c) {
-		t.settle(c, ended)
+	t.settle(c, ended)
+	if last := t.approach(c, ended); record {
+		seen = append(seen, last...)
 	}
 	return paths, seen
 }
@@ -93,16 +97,59 @@ func collect[T any](paths []T, of func(T) []float64) [][]float64 {
 	return points
 }
 
-// settle adds to each path that has ended the difference between the amount paid and the value there.
+// settle cuts the last step of each path where it left the domain. If amounts are fitted, it adds how far the value is off.
 func (t *trainer) settle(c *candidate, ended []*path) {
+	left := ended[:min(1, len(c.design.amounts(t.p)))*len(ended)]
+	for _, p := range left {
+		p.dt /= floats.Distance(p.before, p.point, 1)
+	}
+	t.cross(collect(left, func(p *path) []float64 { return p.before }), collect(left, func(p *path) []float64 { return p.point }))
+	for _, p := range left {
+		p.dt *= floats.Distance(p.before, p.point, 1)
+	}
+	if !t.fitsExit(c) && !t.fitsTerminal(c) {
+		return
+	}
 	ends := collect(ended, func(p *path) []float64 { return p.point })
-	t.cross(collect(ended, func(p *path) []float64 { return p.before }), ends)
 	_, paid := t.end(ends)
 	for j, value := range c.values(ends) {
-		miss := ended[j].weight * (paid[j] - value)
-		ended[j].excess += miss
-		ended[j].exposure += math.Abs(miss)
+		ended[j].add(paid[j] - value)
 	}
+}
+
+func (p *path) add(cost float64) {
+	p.excess += p.weight * cost
+	p.exposure += p.weight * math.Abs(cost)
+}
+
+// approach integrates the residual over the last step of each path, at points whose distances from its end are spread over
+// many decades, and returns those points. A network can meet the amount paid by a layer so thin that paths jump over it.
+// Drift spends a time in such a layer that goes with its width, and noise with the square of that.
+func (t *trainer) approach(c *candidate, ended []*path) [][]float64 {
+	const count, depth = 3, 12.0 // the nearest point is at exp(-depth) of the step
+	var spans []float64
+	var points [][]float64
+	for _, p := range ended {
+		for k := range count {
+			share := math.Exp(-depth * (float64(k) + p.rng.Float64()) / count)
+			point := make([]float64, len(p.point))
+			for i, x := range p.point {
+				point[i] = x + share*(p.before[i]-x)
+			}
+			points, spans = append(points, point), append(spans, share*depth/count*p.dt*min(1, share+p.drifted))
+		}
+	}
+	rows := &batch{blocks: newBlocks(points, 1), readers: c.readers, choosers: t.choosers}
+	r := nn.NewColumns(rows.Blocks())
+	t.Pool.For(rows.Blocks(), 1, func(worker, k, _ int) { rows.Block(worker, k, c.net, r.At(k), nil) })
+	var kept [][]float64
+	for j, span := range spans {
+		if finite(r[j] * span) {
+			ended[j/count].add(r[j] * span)
+			kept = append(kept, points[j])
+		}
+	}
+	return kept
 }
 
 // near reports whether a point is within that many scales of the center on every unbounded axis.
@@ -148,8 +195,7 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 				span = p.dt/2 + dt
 			}
 		}
-		p.excess += p.weight * span * w.r[j]
-		p.exposure += p.weight * span * math.Abs(w.r[j])
+		p.add(span * w.r[j])
 		p.life += p.weight * span
 		t.move(w, p, lane, dt)
 		p.thin(math.Exp(lane[0]*dt), step)
@@ -200,7 +246,9 @@ func (t *trainer) timeStep(point, lane []float64) float64 {
 // move takes an Euler step, in the logarithm where an axis has one.
 func (t *trainer) move(w *walker, p *path, lane []float64, dt float64) {
 	n := t.states
-	p.dt = dt
+	speed, spread := t.pace(p.point, lane)
+	root := math.Sqrt(dt)
+	p.dt, p.drifted = dt, speed*speed*dt/(speed*speed*dt+spread+1e-300)
 	for i := range w.draws {
 		w.draws[i] = p.rng.NormFloat64()
 	}
@@ -215,7 +263,7 @@ func (t *trainer) move(w *walker, p *path, lane []float64, dt float64) {
 		if correlated {
 			noise = vec.Dot(w.root[i*n:][:i+1], w.draws)
 		}
-		change := lane[(1+i)*nn.Block]*dt + noise*math.Sqrt(dt)
+		change := lane[(1+i)*nn.Block]*dt + noise*root
 		if x := p.point[i]; a.log {
 			p.point[i] *= math.Exp(change/x - half*dt/(x*x))
 		} else {
