@@ -227,6 +227,14 @@ func (a *Ansatz) features(p *problem.Problem) (all []feature) {
 	addRadius(others)
 	add(shape, a.wall(p))
 	add(shape, a.base(p))
+	for _, width := range []float64{0.01, 0.3} { // boundary layers, and the edges of a box, need a finer measure of nearness
+		if walls := a.walls(p); a.Exit && (len(walls) > 1 || width < 0.1) {
+			for k, wall := range walls {
+				walls[k] = expr.Apply(expr.Log, wall.Plus(width))
+			}
+			add(shape, p.Graph.Sum(walls...))
+		}
+	}
 	if !a.Exit {
 		for _, corner := range a.corners(p) {
 			add(shape, corner)
