@@ -38,6 +38,7 @@ func simulateCommand() *cobra.Command {
 	})
 	j.Flags().Var(count(&o.Paths), "paths", "paths from each point (default 10000)")
 	j.Flags().Var(count(&o.Sample), "sample", "save this many paths from each point with -o")
+	j.Flags().Var(positive(&o.Bias), "bias", "keep the bias under this share of each value (default 1e-3)")
 	return j.with("seed", "threads", "seconds")
 }
 

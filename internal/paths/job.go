@@ -278,7 +278,7 @@ func (j *job) trial(ctx context.Context) (*batch, error) {
 		allowed, noise := j.allowed(all), all.rises[0].stderr()
 		most := max(leastCap, 2*float64(j.Paths))
 		hopeless := least > allowed || 2*noise*math.Sqrt(all.total.n/most) > allowed
-		if hopeless || noise <= allowed/resolved || bias+noise <= allowed || all.total.n >= most {
+		if hopeless || noise <= allowed/resolved || bias+noise/2 <= allowed || all.total.n >= most {
 			return all, nil
 		}
 	}

@@ -68,6 +68,7 @@ func (b *batch) merge(c *batch) {
 //
 // At first order it is the change on halving. The halving before guards against a change that vanishes by chance,
 // and where it proves that changes shrink by less than half, the order is taken as lower, down to ½.
+// The estimate leans high by its own noise, since trials end when it happens to be low.
 func (b *batch) stepBias() (estimate, least float64) {
 	last, before := b.rises[0], b.rises[1]
 	ratio := 2.0
@@ -75,7 +76,7 @@ func (b *batch) stepBias() (estimate, least float64) {
 		ratio = max(math.Sqrt2, min(2, (math.Abs(before.mean)+2*before.stderr())/last.atLeast()))
 	}
 	guard := before.atLeast() / 2
-	return max(math.Abs(last.mean)/(ratio-1), guard) + last.stderr(), max(last.atLeast()/(ratio-1), guard)
+	return max(math.Abs(last.mean)/(ratio-1), guard) + 1.5*last.stderr(), max(last.atLeast()/(ratio-1), guard)
 }
 
 // unfinished returns the size of what was taken on trust from the policy's Value.
