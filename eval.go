@@ -142,7 +142,8 @@ func (s *Solution) layOut(columns [][]float64) (points [][]float64, n int, err e
 	p, names := s.policy.Problem, s.problem.Coordinates()
 	order := inOrder(p.StateNames)
 	if len(columns) != len(order) && len(columns) != len(names) {
-		return nil, 0, fault.New("the points have %d columns, but the model has the %d coordinates %v", len(columns), len(names), names)
+		return nil, 0, fault.New("the points have %d columns, but the model has the %d coordinates %v",
+			len(columns), len(names), names)
 	}
 	points, n = make([][]float64, len(order)+1), 1
 	for k, column := range columns {

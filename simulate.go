@@ -155,7 +155,8 @@ func (s *Solution) sampleTable(estimates []paths.Estimate) []data.Array {
 		own = append(own, data.Array{Name: name, Values: actions[k]})
 	}
 	total := map[float64]string{1: "cost", -1: "reward"}[p.Sign]
-	return slices.Concat([]data.Array{beside(own, "probe", probes), beside(own, "path", numbers), beside(own, "t", points[len(points)-1])},
+	return slices.Concat(
+		[]data.Array{beside(own, "probe", probes), beside(own, "path", numbers), beside(own, "t", points[len(points)-1])},
 		own, []data.Array{beside(own, "discount", weights), beside(own, total, paid)})
 }
 

@@ -72,7 +72,8 @@ func TestRulerAgreesWithBisectionInFewSteps(t *testing.T) {
 
 func TestPolynomialsAndTheirDerivativesAreExact(t *testing.T) {
 	for _, nodes := range []int{3, 6} { // too few for a cube, and enough
-		checkPolynomial(t, New(Axis{Nodes: []float64{5, 2}, Discrete: true}, spaced(7, stretched), spaced(nodes, even), spaced(9, stretched)))
+		regime := Axis{Nodes: []float64{5, 2}, Discrete: true}
+		checkPolynomial(t, New(regime, spaced(7, stretched), spaced(nodes, even), spaced(9, stretched)))
 	}
 }
 

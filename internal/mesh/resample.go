@@ -105,6 +105,7 @@ func resampleLine(dst, src []float64, taps []tap) {
 			dst[i] = src[t.node[0]]
 			continue
 		}
-		dst[i] = (t.weight[0]*src[t.node[0]] + t.weight[1]*src[t.node[1]]) + (t.weight[2]*src[t.node[2]] + t.weight[3]*src[t.node[3]])
+		w := &t.weight
+		dst[i] = (w[0]*src[t.node[0]] + w[1]*src[t.node[1]]) + (w[2]*src[t.node[2]] + w[3]*src[t.node[3]])
 	}
 }

@@ -1,6 +1,9 @@
 package mesh
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Ruler finds the cell of an axis that holds a coordinate, in constant time.
 //
@@ -22,7 +25,7 @@ const bucketsPerCell = 8
 func NewRuler(axis Axis) *Ruler {
 	r := &Ruler{axis: axis, edges: axis.Nodes}
 	if axis.Period > 0 {
-		r.edges = append(axis.Nodes[:len(axis.Nodes):len(axis.Nodes)], axis.Nodes[0]+axis.Period)
+		r.edges = append(slices.Clip(r.edges), axis.Nodes[0]+axis.Period)
 	}
 	cells := len(r.edges) - 1
 	if axis.Discrete || cells == 0 {

@@ -221,7 +221,9 @@ func (j *job) tune(ctx context.Context) error {
 		bias, least := b.stepBias()
 		allowed, noise := j.allowed(b), b.rises[0].deviation()
 		j.stepBias, j.life = bias, b.age.mean
-		j.best = Estimate{Value: b.total.mean, StdErr: b.total.stderr(), Bias: bias + b.unfinished(), Step: j.step, Paths: int(b.total.n)}
+		j.best = Estimate{
+			Value: b.total.mean, StdErr: b.total.stderr(), Bias: bias + b.unfinished(), Step: j.step, Paths: int(b.total.n),
+		}
 		// What is left unfinished may be the fault of a long step, but not once the step's own bias is well below it.
 		if j.best.Bias <= allowed || bias <= max(allowed, b.unfinished())/4 || j.tooLong(2*j.life) {
 			j.judge(b)

@@ -188,7 +188,7 @@ func within(n *expr.Node, s problem.State, side int) *expr.Node {
 }
 
 // constrain holds a state at its constrained ends. What a step overshoots is carried as a debt, which later inflow must repay
-// before the state leaves the end: dropping it would be a gift of order √Δt. Noise that cannot be silenced is mirrored instead.
+// before the state leaves the end: dropping it would be a gift of order √Δt. Noise that cannot be silenced is mirrored.
 func (b *schemer) constrain(i int, next *expr.Node) *expr.Node {
 	s := b.problem.States[i]
 	if s.Ends[0].Kind != problem.Constrain && s.Ends[1].Kind != problem.Constrain {
@@ -263,7 +263,8 @@ func (b *schemer) clearance() *expr.Node {
 	if p.Inside != nil {
 		atNext := expr.Substitution(moved)
 		level := atNext(b.ends.level)
-		shift := b.varianceAlong(func(i int) *expr.Node { return atNext(b.ends.normal[i]) }).Mul(b.span.Scale(overshoot * overshoot))
+		shift := b.varianceAlong(func(i int) *expr.Node { return atNext(b.ends.normal[i]) })
+		shift = shift.Mul(b.span.Scale(overshoot * overshoot))
 		shift = shift.Less(g.Const(math.Inf(1))).If(shift, g.Const(0))
 		b.outputs.levelShift = b.emit(shift)
 		gaps = append(gaps, level.Mul(level.Abs()).Sub(shift))

@@ -169,7 +169,8 @@ func TestAPoorPolicyCostsWhatItShould(t *testing.T) {
 func TestThreadsDoNotMatterAndSeedsDo(t *testing.T) {
 	p, start := policytest.Exact(t, interval, "x*(1 - x) + x", 0, 33), []float64{0.6, 0}
 	one := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Samples: 2})
-	if two := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Samples: 2, Pool: par.New(2)}); !reflect.DeepEqual(one, two) {
+	two := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Samples: 2, Pool: par.New(2)})
+	if !reflect.DeepEqual(one, two) {
 		t.Errorf("one thread gives %v, two give %v", one.Value, two.Value)
 	}
 	if other := simulate(t, p, start, Options{Paths: 3000, Bias: 0.005, Seed: 1}); other.Value == one.Value {
@@ -212,7 +213,7 @@ func TestVisitsAddUpToOutcomes(t *testing.T) {
 		}
 		for path, o := range outcomes {
 			if math.Abs(costs[path]-o.Total()) > 1e-9 || math.Abs(ages[path]-o.Age) > 1e-9 || o.End == Running {
-				t.Fatalf("%s: visits give a cost of %v and an age of %v, but the outcome is %+v", k.name, costs[path], ages[path], o)
+				t.Fatalf("%s: visits give the cost %v and the age %v, not %+v", k.name, costs[path], ages[path], o)
 			}
 		}
 	}
@@ -270,7 +271,8 @@ func (c *expiring) Err() error {
 }
 
 func TestANaNIsExplained(t *testing.T) {
-	p := policytest.Exact(t, strings.Replace(interval, "running = 1", `running = "if(abs(x - 0.333) < 0.02, log(-x), 1)"`, 1), "x", 0, 9)
+	text := strings.Replace(interval, "running = 1", `running = "if(abs(x - 0.333) < 0.02, log(-x), 1)"`, 1)
+	p := policytest.Exact(t, text, "x", 0, 9)
 	_, err := Simulate(t.Context(), p, [][]float64{{0.5, 0}}, Options{Paths: 100})
 	if !fault.Is(err) || !strings.Contains(err.Error(), "log(-x)") {
 		t.Errorf("the error is %v", err)

@@ -126,7 +126,8 @@ func (c *Scheme) Stepper() *Stepper {
 	s.in = slices.Concat(s.columns[:len(s.columns)-1], s.normals, make([][]float64, len(c.fields)), [][]float64{{0}, {0}})
 	s.filled, s.pending = s.in[len(s.in)-2-len(c.fields):], newPending(c)
 	if c.features.Visit {
-		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points)), End: s.ended[:], Path: make([]int, expr.Block)}
+		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points))}
+		s.step.End, s.step.Path = s.ended[:], make([]int, expr.Block)
 		all := policy.Columns(5)
 		s.step.Weight, s.step.Span, s.step.Decay, s.step.Cost, s.step.Paid = all[0], all[1], all[2], all[3], all[4]
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// A Hamiltonian is the part of Q = f + b·∇v + ½ tr(σσᵀ∇²v) - cv that actions can change, over variables that stand for v's jet.
+// A Hamiltonian is the part of Q = f + b·∇v + ½ tr(σσᵀ∇²v) - cv that actions can change.
+// Variables stand for v and its derivatives.
 type Hamiltonian struct {
 	Q     *expr.Node
 	Vars  []*expr.Node // the problem's, then v, its gradient, and its Hessian's Pairs

@@ -72,7 +72,11 @@ func TestMixedKernelsMatchTheirTwins(t *testing.T) {
 			func(m []float64) float32 { return AddWide(m[:n], -3, narrow) },
 			func(m []float64) float32 { return addWideGo(m[:n], -3, narrow[:n]) })
 		agreeInMemory(t, "Flux", wide,
-			func(m []float64) float32 { Flux(m[:n], narrow, m[n:], m[2*n:]); Flux(m[:n], wide, m[n:], m[2*n:]); return 0 },
+			func(m []float64) float32 {
+				Flux(m[:n], narrow, m[n:], m[2*n:])
+				Flux(m[:n], wide, m[n:], m[2*n:])
+				return 0
+			},
 			func(m []float64) float32 {
 				fluxGo(m[:n], narrow[:n], m[n:], m[2*n:])
 				fluxGo(m[:n], wide[:n], m[n:], m[2*n:])

@@ -28,7 +28,8 @@ func TestNormalsMatchTheirTwinAndTheirLaw(t *testing.T) {
 		}
 		all = append(all, got...)
 		for i, z := range got[:lanes] {
-			pair, neighbor, lag, fourth = pair+z*got[lanes+i], neighbor+z*got[i+1], lag+z*before[i], fourth+(z*z*z*z-3)/math.Sqrt(96)
+			pair, neighbor, lag = pair+z*got[lanes+i], neighbor+z*got[i+1], lag+z*before[i]
+			fourth += (z*z*z*z - 3) / math.Sqrt(96)
 		}
 	}
 	for name, total := range map[string]float64{"pairs": pair, "neighbors": neighbor, "lags": lag, "fourth powers": fourth} {
@@ -39,7 +40,8 @@ func TestNormalsMatchTheirTwinAndTheirLaw(t *testing.T) {
 	slices.Sort(all)
 	n := float64(len(all))
 	for i, z := range all {
-		if distance := math.Abs(math.Erfc(-z/math.Sqrt2)/2 - float64(i)/n); !(distance*math.Sqrt(n) < 1.95) { // Kolmogorov, at 0.1%
+		distance := math.Abs(math.Erfc(-z/math.Sqrt2)/2 - float64(i)/n)
+		if !(distance*math.Sqrt(n) < 1.95) { // Kolmogorov, at 0.1%
 			t.Fatalf("the distribution function is off by %v at %v", distance, z)
 		}
 	}

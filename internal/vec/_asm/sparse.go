@@ -54,7 +54,7 @@ func sparseDrifts() {
 	leave()
 }
 
-func (r sparseRow) index(i int) Mem { return Mem{Base: r.next, Index: r.at, Scale: 4, Disp: 4 * i} }
+func (r sparseRow) index(i int) Mem  { return Mem{Base: r.next, Index: r.at, Scale: 4, Disp: 4 * i} }
 func (r sparseRow) weight(i int) Mem { return Mem{Base: r.p, Index: r.at, Scale: 8, Disp: 8 * i} }
 
 // value returns the entry of x whose number is in memory.
