@@ -1,13 +1,8 @@
 package lehr
 
 import (
-	"maps"
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/integrate"
-	"gonum.org/v1/gonum/interp"
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -26,14 +21,13 @@ type Marginal struct {
 	Conditional bool
 }
 
-// Marginal returns the distribution at a point of one action, named as in an Evaluation. It is nil for an element of
-// a ball in many dimensions.
+// Marginal returns the distribution at a point of one action, named as in an Evaluation. It is nil for an element of a ball.
 func (s *Solution) Marginal(at Point, name string) (*Marginal, error) {
 	const mostJoint = 2 // the atoms of more actions than this are too many
 	if s.policy == nil {
 		return nil, errNoCoordinates
 	}
-	p := s.policy.Problem
+	actions := s.policy.Problem.Actions
 	point, err := s.problem.diffusion.point(at)
 	if err == nil {
 		err = s.policy.Check(point)
@@ -41,91 +35,55 @@ func (s *Solution) Marginal(at Point, name string) (*Marginal, error) {
 	if err != nil {
 		return nil, err
 	}
-	factor, element := findAction(p.Actions, name)
+	factor := findAction(actions, name)
 	if factor < 0 {
 		return nil, fault.New("the model has no action %q", name)
 	}
 	worker, err := s.policy.Chooser()
-	if err != nil || len(p.Actions[factor].Vars) > mostJoint {
+	if err != nil || len(actions[factor].Vars) > 1 {
 		return nil, err
 	}
-	var atoms *gibbs.Atoms
-	conditional := len(p.ActionVars()) > mostJoint
-	if !conditional {
-		atoms, element = worker.Atoms(point), slices.Index(p.ActionVars(), p.Actions[factor].Vars[element])
-	} else if atoms, err = worker.AtomsOf(point, factor); err != nil {
+	if len(s.policy.Problem.ActionVars()) <= mostJoint {
+		return marginal(worker.Atoms(point), actions, factor), nil
+	}
+	atoms, err := worker.AtomsOf(point, factor)
+	if err != nil {
 		return nil, err
 	}
-	m := marginal(name, p.Actions[factor], atoms.Action[element], atoms.Weight, func(i int) float64 { return atoms.LogDensity[i] })
-	m.Conditional = conditional
+	m := marginal(atoms, actions[factor:][:1], 0)
+	m.Conditional = true
 	return m, nil
 }
 
-// Marginal returns the distribution of one action under a law of this problem, or nil if the law has no such action.
+// Marginal returns the distribution of one action under a law of this problem. It is nil if the law has no such action,
+// if the actions include a ball, and for a continuous action that comes before two others.
 func (p *Problem) Marginal(law ActionLaw, name string) *Marginal {
-	if law.Action[name] == nil || p.diffusion == nil {
+	if p.diffusion == nil || law.Action[name] == nil {
 		return nil
 	}
-	factor, _ := findAction(p.diffusion.Actions, name)
-	if factor < 0 {
+	atoms, factor := &gibbs.Atoms{Weight: law.Weight}, findAction(p.diffusion.Actions, name)
+	for _, density := range law.Density {
+		atoms.LogDensity = append(atoms.LogDensity, math.Log(density))
+	}
+	for _, v := range p.diffusion.ActionVars() {
+		atoms.Action = append(atoms.Action, law.Action[v.Name])
+	}
+	if factor < 0 || len(atoms.Action) != len(p.diffusion.Actions) {
 		return nil
 	}
-	return marginal(name, p.diffusion.Actions[factor], law.Action[name], law.Weight, func(i int) float64 { return math.Log(law.Density[i]) })
+	return marginal(atoms, p.diffusion.Actions, factor)
 }
 
-func findAction(actions []gibbs.Action, name string) (factor, element int) {
-	for factor, a := range actions {
-		if element := slices.IndexFunc(a.Vars, func(v *expr.Node) bool { return v.Name == name }); element >= 0 {
-			return factor, element
-		}
-	}
-	return -1, -1
+func findAction(actions []gibbs.Action, name string) int {
+	return slices.IndexFunc(actions, func(a gibbs.Action) bool {
+		return slices.ContainsFunc(a.Vars, func(v *expr.Node) bool { return v.Name == name })
+	})
 }
 
-// marginal sums the atoms of a policy that share a coordinate. For a continuous action they are a quadrature rule,
-// and the density is their mass over their mass under the reference measure, times the density of that.
-func marginal(name string, a gibbs.Action, xs, weights []float64, logDensity func(atom int) float64) *Marginal {
-	mass, reference := map[float64]float64{}, map[float64]float64{}
-	for i, x := range xs {
-		if mass[x] += weights[i]; weights[i] > 0 {
-			reference[x] += math.Exp(math.Log(weights[i]) - logDensity(i))
-		}
-	}
-	m := &Marginal{Name: name, X: slices.Sorted(maps.Keys(mass))}
-	var nodes, logs []float64
-	for _, x := range m.X {
-		m.Y = append(m.Y, mass[x])
-		level := math.Log(mass[x]) - math.Log(reference[x])
-		if a.Kind == gibbs.Normal {
-			level -= (x - a.Mean) * (x - a.Mean) / (2 * a.SD * a.SD)
-		}
-		if !math.IsNaN(level) && !math.IsInf(level, 0) {
-			nodes, logs = append(nodes, x), append(logs, level)
-		}
-	}
-	const leastNodes = 4
-	if m.Discrete = a.Kind == gibbs.Finite || len(nodes) < leastNodes; !m.Discrete {
-		m.X, m.Y = smoothDensity(nodes, logs)
+func marginal(atoms *gibbs.Atoms, actions []gibbs.Action, factor int) *Marginal {
+	m := &Marginal{Name: actions[factor].Vars[0].Name}
+	if m.X, m.Y, m.Discrete = atoms.Marginal(actions, factor); m.X == nil {
+		return nil
 	}
 	return m
-}
-
-// smoothDensity interpolates the logarithm of a density where it is visible, and normalizes it.
-func smoothDensity(nodes, logs []float64) (xs, ys []float64) {
-	const points, visible = 201, 12
-	peak := floats.Max(logs)
-	first, last := len(nodes), 0
-	for i, level := range logs {
-		if level > peak-visible {
-			first, last = min(first, max(i-1, 0)), min(i+1, len(nodes)-1)
-		}
-	}
-	var spline interp.AkimaSpline
-	_ = spline.Fit(nodes, logs) // it returns no errors
-	xs, ys = floats.Span(make([]float64, points), nodes[first], nodes[last]), make([]float64, points)
-	for i, x := range xs {
-		ys[i] = math.Exp(spline.Predict(x) - peak)
-	}
-	floats.Scale(1/integrate.Trapezoidal(xs, ys), ys)
-	return xs, ys
 }

@@ -9,9 +9,11 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // A Survey is an Evaluation with gaps: each number is NaN at a point that has no answer.
+// Stop is false where waiting neither gains nor loses, as for an option that is far out of the money.
 type Survey struct {
 	Evaluation
 	Payoff []float64 // what stopping pays; nil unless the model allows it
@@ -41,7 +43,7 @@ func (s *Solution) Survey(ctx context.Context, columns [][]float64) (*Survey, er
 	if p.Stop != nil {
 		v.Stop, v.Payoff = make([]bool, n), s.evaluate(p.Stop.Scale(p.Sign), points)
 	}
-	return v, s.answer(ctx, points, s.within(points), func(row int, d *policy.Decisions, i int) {
+	err = s.answer(ctx, points, s.within(points), func(row int, d *policy.Decisions, i int) {
 		if v.Value[row] = d.Value[i]; d.Stop != nil {
 			v.Stop[row] = d.Stop[i]
 		}
@@ -49,11 +51,31 @@ func (s *Solution) Survey(ctx context.Context, columns [][]float64) (*Survey, er
 			actions[k][row] = column[i]
 		}
 	})
+	if p.Stop != nil {
+		for row, rate := range s.evaluate(waiting(p), slices.Concat(points, actions)) {
+			v.Stop[row] = v.Stop[row] && rate != 0
+		}
+	}
+	return v, err
 }
 
-// evaluate computes an expression at points, given as a column for each variable.
+// waiting returns the rate at which putting off a stop costs: f + Lψ for the payoff ψ, less any jumps of a regime.
+func waiting(p *problem.Problem) *expr.Node {
+	rate := p.Running.Add(p.Stop.Diff(p.Time)).Sub(p.Discount.Mul(p.Stop))
+	for i, x := range p.States {
+		slope := p.Stop.Diff(x.Var)
+		rate = rate.Add(x.Drift.Mul(slope))
+		for j, y := range p.States {
+			rate = rate.Add(p.Covariance(i, j).Mul(slope.Diff(y.Var)).Scale(0.5))
+		}
+	}
+	return rate
+}
+
+// evaluate computes an expression at points, given as a column for each variable, and then for each action if it needs them.
 func (s *Solution) evaluate(n *expr.Node, points [][]float64) (values []float64) {
-	machine, block := expr.Compile(expr.Varying(s.policy.Problem.Vars()...), []*expr.Node{n}).Machine(), make([][]float64, len(points))
+	vars := slices.Concat(s.policy.Problem.Vars(), s.policy.Problem.ActionVars())[:len(points)]
+	machine, block := expr.Compile(expr.Varying(vars...), []*expr.Node{n}).Machine(), make([][]float64, len(points))
 	for first := 0; first < len(points[0]); first += expr.Block {
 		for k, column := range points {
 			block[k] = column[first:]

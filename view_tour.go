@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/paths"
 	"github.com/lehr-solver/lehr/internal/problem"
 )
@@ -101,6 +102,7 @@ func (s *Solution) follow(ctx context.Context, t *Tour, starts, landmarks [][]fl
 		if t.Occupancy, err = occupancy(ctx, roamer, t.Walked, window[:len(p.Regimes)+min(len(p.States), 2)]); err != nil {
 			return nil, err
 		}
+		s.blankOutside(t.Occupancy)
 	}
 	t.ActionNames, _ = actionColumns(p, make([][]float64, len(p.ActionVars())))
 	samples, err := roamer.Samples(ctx, tourPaths)
@@ -227,14 +229,14 @@ func (s *Solution) window(ctx context.Context, roamer *paths.Roamer, law *Atlas,
 
 // occupancy shares the time of each step among the nodes around it, on a coarse grid over the leading variables.
 func occupancy(ctx context.Context, roamer *paths.Roamer, walked int, window []Extent) (*Atlas, error) {
-	a, regimes, nodes := &Atlas{}, 0, 81
+	a, regimes, nodes := &Atlas{}, 0, 201
 	for _, e := range window {
 		if e.Values != nil {
 			regimes++
 		}
 	}
 	if len(window) > regimes+1 {
-		nodes = 49
+		nodes = 65
 	}
 	for _, e := range window {
 		a.Names, a.Nodes = append(a.Names, e.Name), append(a.Nodes, e.Nodes(nodes))
@@ -260,4 +262,25 @@ func occupancy(ctx context.Context, roamer *paths.Roamer, walked int, window []E
 	err := roamer.Visit(ctx, walked, func(points [][]float64, i int, time float64) { deposit(points, i, 0, 0, time) })
 	a.add("occupancy", 1, density)
 	return a, err
+}
+
+// blankOutside makes an occupancy NaN outside a curved domain, unless states were summed out of it.
+func (s *Solution) blankOutside(a *Atlas) {
+	p := s.policy.Problem
+	if p.Inside == nil || len(p.States) > 2 {
+		return
+	}
+	density, points := a.Maps["occupancy"][0], make([][]float64, len(p.Vars()))
+	var axes []mesh.Axis
+	for k := range points {
+		if points[k] = make([]float64, len(density)); k < len(a.Nodes) {
+			axes = append(axes, mesh.Axis{Nodes: a.Nodes[k], Discrete: k < len(p.Regimes)})
+		}
+	}
+	mesh.New(axes...).Coordinates(points[:len(axes)], 0, len(density))
+	for node, level := range s.evaluate(p.Level(), points) {
+		if level < 0 {
+			density[node] = math.NaN()
+		}
+	}
 }

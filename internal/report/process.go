@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/internal/report/page"
 )
@@ -39,7 +41,11 @@ func (r *report) process(s *lehr.Solution, t *lehr.Tour) error {
 	if slices.ContainsFunc(t.Paths, func(p lehr.SamplePath) bool { return p.Ended }) {
 		caption += " A dot marks where one ends."
 	}
-	r.Add("Sample paths").Plot(caption, pathPanels(t, s.Tau > 0)...)
+	panels := pathPanels(t, s.Tau > 0)
+	r.Add("Sample paths").Plot(caption, panels...)
+	if r.problem.Model().Inside != "" && len(t.Paths[0].State) == 2 && t.Window[0].Values == nil && t.Window[1].Values == nil {
+		return r.domainBehind(s, t.Window, &panels[0])
+	}
 	return nil
 }
 
@@ -55,7 +61,7 @@ func (r *report) origin(probes int) string {
 	case m != nil && slices.ContainsFunc(m.States, hasStart):
 		return "the model's start"
 	}
-	return "all states alike"
+	return "points spread over all states"
 }
 
 func (r *report) density(title, caption string, a *lehr.Atlas, window []lehr.Extent, l leaf) error {
@@ -65,9 +71,48 @@ func (r *report) density(title, caption string, a *lehr.Atlas, window []lehr.Ext
 	if len(cuts) == 0 {
 		return nil
 	}
+	if len(cuts[0]) == 1 {
+		narrow(cuts[0][0], a, a.Maps[l.key][0])
+	}
 	view, err := s.view(cuts[0], s.budget)
 	r.Add(title).Show(caption, view)
 	return err
+}
+
+// narrow leaves out the nodes of an atlas's last axis that lie well beyond where a density can be seen.
+func narrow(d *dimension, a *lehr.Atlas, density []float64) {
+	const visible, margin = 1e-3, 0.15
+	nodes := a.Nodes[len(a.Nodes)-1]
+	if d.Values != nil {
+		return
+	}
+	sorted := slices.DeleteFunc(slices.Clone(density), func(x float64) bool { return !(x > 0) })
+	if slices.Sort(sorted); len(sorted) < 3 {
+		return
+	}
+	first, last := len(nodes), 0
+	for node, x := range density {
+		if x > visible*sorted[len(sorted)-3] { // the greatest may be masses at the ends
+			first, last = min(first, node%len(nodes)), max(last, node%len(nodes))
+		}
+	}
+	pad := int(margin*float64(last-first)) + 5
+	e := lehr.Extent{Lo: nodes[max(first-pad, 0)], Hi: nodes[min(last+pad, len(nodes)-1)]}
+	d.own = covering(d.own, e)
+}
+
+// domainBehind draws a curved domain behind the paths in its plane.
+func (r *report) domainBehind(s *lehr.Solution, window []lehr.Extent, plane *page.Panel) error {
+	const side = 161
+	flat := &space{dims: []*dimension{{Extent: window[0]}, {Extent: window[1], column: 1}}}
+	xs, ys := window[0].Nodes(side), window[1].Nodes(side)
+	v, err := s.Survey(r.ctx, flat.product([]*dimension{flat.dims[1], flat.dims[0]}, [][]float64{ys, xs}))
+	if err != nil {
+		return err
+	}
+	floats.Scale(0, v.Value)
+	plane.Field = &page.Field{X: xs, Y: ys, Values: v.Value, Palette: page.Backdrop, Steps: true}
+	return nil
 }
 
 // pathPanels draws the paths in the plane of the first two states, and each state and action against time.
@@ -89,8 +134,9 @@ func pathPanels(t *lehr.Tour, soft bool) (panels []page.Panel) {
 	clock := page.Axis{Name: "t"}
 	for _, k := range shown[:min(len(shown), mostStates)] {
 		p := page.Panel{Title: "State " + t.Window[k].Name, X: clock, Y: page.Axis{Log: t.Window[k].Log}}
-		style := map[bool]page.Style{true: page.Stairs, false: page.Thin}[t.Window[k].Values != nil]
-		p.Series = pathSeries(t.Paths, time, state(k), style)
+		if p.Series = pathSeries(t.Paths, time, state(k), page.Thin); t.Window[k].Values != nil {
+			p.Title, p.Series = p.Title+", on the first path", pathSeries(t.Paths[:1], time, state(k), page.Stairs)
+		}
 		panels = append(panels, p)
 	}
 	for _, k := range leading(t.ActionNames, mostPanels-len(panels)) {

@@ -229,8 +229,9 @@ func (s *space) remarks() (text string) {
 			trimmed = append(trimmed, d.Name)
 		}
 	}
-	if len(s.dims) > 1 && len(s.cuts()) > 0 && len(s.cuts()[0]) == 1 {
-		text += " Faint curves are other positions of the last slider."
+	if cuts := s.cuts(); len(s.dims) > 1 && len(cuts) > 0 && len(cuts[0]) == 1 {
+		sliders := slices.DeleteFunc(slices.Clone(s.dims), func(d *dimension) bool { return d == cuts[0][0] })
+		text += " Faint curves are for other values of " + sliders[len(sliders)-1].Name + "."
 	}
 	if trimmed != nil {
 		text += " The unbounded range of " + strings.Join(trimmed, " and of ") + " is shown around where the process lives."
@@ -269,6 +270,6 @@ func (r *report) stopping(s *lehr.Solution, field *space) error {
 		}
 		views = append(views, view)
 	}
-	section.Show("In the stopping region the value equals what stopping pays.", views...)
+	section.Show("In the stopping region the value equals what stopping pays, and waiting would lose.", views...)
 	return nil
 }

@@ -117,6 +117,8 @@ const (
 	Signed Palette = "signed" // 0 is neutral, if there are both signs
 	Mass   Palette = "mass"   // 0 is blank
 	Region Palette = "region" // 1 is stop, and 0 is continue
+
+	Backdrop Palette = "backdrop" // only where they are numbers matters
 )
 
 // A Series is points joined or marked in one color. Those with a Name are in the legend.

@@ -43,6 +43,7 @@ function showView(view, sliderBox, panelBox) {
   const columns = plots.length === 4 ? 2 : Math.min(plots.length, 3);
   panelBox.querySelectorAll(".plot").forEach(Plotly.purge);
   panelBox.dataset.columns = columns;
+  panelBox.classList.toggle("square", view.panels.every((panel) => panel.square));
   panelBox.style.setProperty("--columns", columns);
   panelBox.replaceChildren(...view.panels.map((panel, k) => element("div", { className: "panel" }, element("h3", {}, panel.title), plots[k])));
   return redraw();

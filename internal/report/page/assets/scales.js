@@ -8,7 +8,8 @@ const evenly = (colors) => colors.map((color, i) => [i / (colors.length - 1), co
 const PALETTES = {
   level: "Viridis",
   signed: evenly(["#2166ac", "#67a9cf", "#d1e5f0", "#f7f7f7", "#fddbc7", "#ef8a62", "#b2182b"]),
-  mass: evenly(["#f6f8fb", "#c6dbef", "#6baed6", "#2171b5", "#08306b"]),
+  mass: evenly(["#eff4fa", "#c6dbef", "#6baed6", "#2171b5", "#08306b"]),
+  backdrop: evenly(["#edf1f6", "#edf1f6"]),
   region: [[0, "#dbe7f5"], [0.5, "#dbe7f5"], [0.5, STOP_COLOR], [1, STOP_COLOR]],
 };
 

@@ -36,7 +36,7 @@ function seriesTrace(series, panel) {
 
 // Returns a faint copy of a curve, which stands for another position of a slider.
 function ghostTrace(x, y) {
-  return { x, y, mode: "lines", line: { color: "#b9c4d1", width: 1 }, showlegend: false, hoverinfo: "skip" };
+  return { x, y, mode: "lines", line: { color: "#aebbcb", width: 1 }, showlegend: false, hoverinfo: "skip" };
 }
 
 // Returns one frame of values, with null for each gap.
@@ -81,6 +81,9 @@ function mapTraces(panel, frame) {
     const flat = frameOf(field, values, frame);
     return field.y.map((_, j) => flat.slice(j * field.x.length, (j + 1) * field.x.length));
   };
+  if (field.palette === "backdrop") {
+    return [{ type: "heatmap", x: field.x, y: field.y, z: rows(field.values), colorscale: PALETTES.backdrop, showscale: false, hoverinfo: "skip" }];
+  }
   field.coloring ??= coloring(field);
   const region = field.palette === "region";
   const ticks = region ? { tickvals: [0.25, 0.75], ticktext: ["continue", "stop"], len: 0.35 } : { exponentformat: "power" };
