@@ -67,7 +67,7 @@ const (
 	leastTol = 1e-13
 
 	// cheap is the number of states up to which the integrator's error is always measured anew. It hardly depends on the grid.
-	cheap = 300
+	cheap = 150
 )
 
 // follow visits the course's times on one site, and returns the error that the integrator left in the values.
@@ -169,7 +169,8 @@ func (st *stage) chooseProbe(c *course, s float64) error {
 		if err != nil {
 			return nil, nil, err
 		}
-		plan := flow.Plan{Schedule: c.legs[0].schedule, Step: c.step, Gradient: c.gradient, Logits: c.logits, Tol: 1e-4}
+		reaches := slices.IndexFunc(c.legs, func(l leg) bool { return slices.Max(l.times) >= s*(1-1e-12) })
+		plan := flow.Plan{Schedule: c.legs[reaches].schedule, Step: c.step, Gradient: c.gradient, Logits: c.logits, Tol: 1e-4}
 		run, err := flow.Start(ctx, on.chain(), plan)
 		if err != nil {
 			return nil, nil, err

@@ -85,14 +85,14 @@ func (c *course) diagnosis(ctx context.Context, a *flow.Audit, v visit, enter cl
 		enter(distance, grid.Vanishes, func(p *FlowProbe, x float64) { p.Distance = nonnegative(x) })
 		enter(bound, grid.Vanishes, func(p *FlowProbe, x float64) { p.DistanceBound = nonnegative(x) })
 	}
-	return c.bounds(ctx, a, soft, v, enter)
+	return c.enterBounds(ctx, a, soft, v, enter)
 }
 
 // bounded reports whether the bound (22) has a value at a visit.
 func (c *course) bounded(v visit) bool { return !c.gradient && v.S > 0 && v.Tau > 0 && v.S <= v.rises }
 
-// bounds enters the bounds on the optimization error and on the bias, and their sum.
-func (c *course) bounds(ctx context.Context, a *flow.Audit, soft flow.Soft, v visit, enter clerk) error {
+// enterBounds enters the bounds on the optimization error and on the bias, and their sum.
+func (c *course) enterBounds(ctx context.Context, a *flow.Audit, soft flow.Soft, v visit, enter clerk) error {
 	bias, err := a.BiasBound(ctx, v.Tau)
 	if err != nil {
 		return err

@@ -179,8 +179,10 @@ func (d Descent) rounded(times []float64) []float64 {
 			times[i] = nearest
 		}
 	}
-	return slices.CompactFunc(times, func(a, b float64) bool { return math.Abs(a-b) <= 1e-13*a })
+	return slices.CompactFunc(times, sameTime)
 }
+
+func sameTime(a, b float64) bool { return math.Abs(a-b) <= 1e-13*a }
 
 // times returns those to report: Record, or else the ladder that ends at Until.
 func (d Descent) times(decades int) []float64 {

@@ -60,17 +60,21 @@ func Study(ctx context.Context, p *Problem, o StudyOptions) (*StudyResult, error
 	if err != nil {
 		return nil, err
 	}
-	courses, err := o.courses(st)
+	reported, times, err := o.timetable()
+	if err != nil {
+		return nil, err
+	}
+	courses, err := o.courses(st, times)
 	if err == nil {
-		err = st.chooseProbe(courses[0], courses[0].legs[0].times[0])
+		err = st.chooseProbe(courses[0], reported[0])
 	}
 	if err != nil {
 		return nil, err
 	}
 	study := &StudyResult{problem: p}
 	for _, c := range courses {
-		job := studyJob{course: c}
-		result, err := st.refine(job.run, len(c.legs)*len(c.legs[0].times)/2, job.settled)
+		job := studyJob{course: c, reported: reported}
+		result, err := st.refine(job.run, len(times)/2, job.settled)
 		if err != nil && r.ctx.Err() != nil && ctx.Err() == nil && len(study.Runs) > 0 {
 			study.Short = fmt.Sprintf("%v before the schedule %s", context.Cause(r.ctx), c.formula.text)
 			break
@@ -87,10 +91,25 @@ func Study(ctx context.Context, p *Problem, o StudyOptions) (*StudyResult, error
 	return study, nil
 }
 
-func (o StudyOptions) courses(st *stage) (courses []*course, err error) {
+// timetable returns the times to report, and all that are followed. The early ones are there whatever is asked for, because
+// coarse grids may agree that every late loss is 0.
+func (o *StudyOptions) timetable() (reported, all []float64, err error) {
 	if err := o.check(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	decades := min(max(int(math.Log10(o.Until)+1e-9), 2), 9)
+	if reported = o.times(decades); reported[0] == 0 {
+		return nil, nil, fault.New("--record: a study's times must be positive, and at least half of --step")
+	}
+	last := len(reported) - 1
+	ladder := o.ladder(reported[last], decades)
+	if last == 0 || !inLastDecade(reported[last-1], reported[last]) {
+		reported = o.rounded(append(reported, o.ladder(reported[last], 1)...))
+	}
+	return reported, o.rounded(append(ladder, reported...)), nil
+}
+
+func (o *StudyOptions) courses(st *stage, times []float64) (courses []*course, err error) {
 	schedules := slices.Clone(o.Schedules)
 	for _, beta := range o.Betas {
 		if !(beta >= 0 && beta <= 100) {
@@ -100,13 +119,6 @@ func (o StudyOptions) courses(st *stage) (courses []*course, err error) {
 	}
 	if len(schedules) == 0 {
 		schedules = []string{"harmonic", "root", "horizon", "log-horizon"}
-	}
-	times := o.times(min(max(int(math.Log10(o.Until)+1e-9), 2), 6))
-	if times[0] == 0 {
-		return nil, fault.New("--record: a study's times must be positive, and at least half of --step")
-	}
-	if last := len(times) - 1; last == 0 || !inLastDecade(times[last-1], times[last]) {
-		times = o.rounded(append(times, o.ladder(times[last], 1)...))
 	}
 	for _, schedule := range schedules {
 		c, err := st.newCourse(schedule, o.Descent, times, true)

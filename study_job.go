@@ -17,7 +17,9 @@ import (
 // A studyJob follows one course on each grid, and keeps only what the probes see.
 type studyJob struct {
 	*course
-	last, before *studyNotes // of the last two grids that settled saw
+	reported []float64 // those of the times that go into the trace
+
+	last, before, older *studyNotes // of the last three grids that settled saw
 
 	// The bounds and the iterates stand still long before the losses do. Finer grids take them from the grid where they did.
 	bounds, iterates *studyNotes
@@ -47,30 +49,31 @@ func (j *studyJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, notes := new(grid.Outcome), new(studyNotes)
-	see := func(v visit) error {
-		if v.index == 0 {
-			out.Numbers, *notes = nil, studyNotes{scale: s.size(audit.Best)}
-		}
-		notes.scale = max(notes.scale, s.size(v.Value), math.SmallestNonzeroFloat64)
-		m, err := j.look(ctx, s, audit, v, notes)
+	notes, size := new(studyNotes), max(s.size(audit.Best), math.SmallestNonzeroFloat64)
+	if j.iterates != nil {
+		err = j.replay(ctx, s.(gridSite), audit, notes)
+	} else {
+		var gap float64
+		gap, err = j.follow(ctx, s, func(v visit) error {
+			if v.index == 0 {
+				*notes = studyNotes{scale: size}
+			}
+			notes.scale = max(notes.scale, s.size(v.Value))
+			err := j.look(ctx, s, audit, v, notes)
+			if on, ok := s.(gridSite); ok && !j.gradient && !on.Fixed && on.Chain.Smoothing() {
+				j.keep(on, audit.Best, v, notes)
+			}
+			return err
+		})
+		notes.gap = gap
+	}
+	// The gap counts against the scale of the optimum, which may be less than that of the values.
+	out := &grid.Outcome{Fields: []grid.Field{oneField(audit.Best, grid.Pays, 1)}, Gap: notes.gap * size / notes.scale, Extra: notes}
+	for _, m := range notes.trace {
 		for _, p := range m.Probes {
 			out.Numbers = append(out.Numbers, grid.Number{Value: p.Value, Scale: notes.scale})
 		}
-		notes.trace = append(notes.trace, m)
-		if on, ok := s.(gridSite); ok && j.iterates == nil && !j.gradient && !on.Fixed && on.Chain.Smoothing() {
-			j.keep(on, audit.Best, v, notes)
-		}
-		return err
 	}
-	var gap float64
-	if j.iterates != nil {
-		gap, err = j.iterates.gap+j.iterates.shifted, j.replay(ctx, s.(gridSite), audit, see)
-	} else {
-		gap, err = j.follow(ctx, s, see)
-	}
-	notes.gap, out.Fields, out.Extra = gap, []grid.Field{oneField(audit.Best, grid.Pays, 1)}, notes
-	out.Gap = gap * s.size(audit.Best) / max(notes.scale, math.SmallestNonzeroFloat64) // it counts against the optimum's scale
 	return out, err
 }
 
@@ -89,54 +92,74 @@ func (j *studyJob) keep(s gridSite, best []float64, v visit, notes *studyNotes) 
 	notes.iterates = append(notes.iterates, keptIterate{v, s.Chain.Offset(offset)})
 }
 
-// replay visits the kept iterates on a finer grid.
-func (j *studyJob) replay(ctx context.Context, s gridSite, a *flow.Audit, see func(visit) error) (err error) {
-	for _, kept := range j.iterates.iterates {
+// replay evaluates the kept iterates on a finer grid. Those whose losses stand still are only carried over.
+func (j *studyJob) replay(ctx context.Context, s gridSite, a *flow.Audit, notes *studyNotes) (err error) {
+	still := j.Tol * j.last.scale / 100
+	notes.scale, notes.floor, notes.gap = j.last.scale, j.last.floor, j.iterates.gap+j.iterates.shifted+still
+	optimum := s.read(a.Best, grid.Pays)
+	for k, kept := range j.iterates.iterates {
+		m, before := j.last.trace[k], j.before.trace[k]
+		if j.bounds != nil && *m.Probes[0].Loss > 100*notes.floor &&
+			sameLosses(m, before, 0.005, still) && sameLosses(before, j.older.trace[k], nearShare, math.Inf(1)) {
+			m.Probes = slices.Clone(m.Probes)
+			for i, p := range m.Probes {
+				m.Probes[i].Value, m.Probes[i].Regularized = optimum[i]+*p.Loss, optimum[i]+*p.Loss+(p.Regularized-p.Value)
+			}
+			notes.trace = append(notes.trace, m)
+			continue
+		}
 		v := kept.visit
 		v.Policy.Field = s.Chain.Shifted(a.Best, kept.offset)
 		if v.Moment, err = a.Moment(ctx, v.S, v.Tau, v.Policy); err != nil {
 			return err
 		}
-		if err := see(v); err != nil {
+		if err := j.look(ctx, s, a, v, notes); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// look reads a visit at the probes, in the sign of a cost.
-func (j *studyJob) look(ctx context.Context, s site, a *flow.Audit, v visit, notes *studyNotes) (m Moment, err error) {
+// sameLosses reports whether the losses of two moments differ by less than a share of themselves, and by less than within.
+func sameLosses(m, other Moment, share, within float64) bool {
+	return slices.EqualFunc(m.Probes, other.Probes, func(p, q FlowProbe) bool {
+		return math.Abs(*p.Loss-*q.Loss) < min(within, share**p.Loss)
+	})
+}
+
+// look adds a visit to the trace of the notes, in the sign of a cost.
+func (j *studyJob) look(ctx context.Context, s site, a *flow.Audit, v visit, notes *studyNotes) (err error) {
 	loss := difference(v.Value, a.Best)
 	if notes.floor = 1e-12 * notes.scale; j.finite && s.exact() {
 		if loss, err = a.Loss(ctx, v.Policy, notes.floor); err != nil {
-			return m, err
+			return err
 		}
 		notes.floor = 1e-280
 	}
 	actions, err := s.actions(v.Policy)
 	if err != nil {
-		return m, err
+		return err
 	}
 	for k, field := range actions {
 		actions[k] = s.read(field, grid.Free)
 	}
-	m = j.moment(v)
+	m := j.moment(v)
 	value, regularized := s.read(v.Value, grid.Pays), s.read(v.Regularized, grid.Pays)
 	for i, x := range s.read(loss, grid.Vanishes) {
 		m.Probes = append(m.Probes, FlowProbe{
 			At: j.at[i], Value: value[i], Regularized: regularized[i], Action: j.action(actions, i), Loss: nonnegative(x),
 		})
 	}
-	if j.bounds != nil || j.gradient || j.step > 0 {
-		return m, nil
+	if notes.trace = append(notes.trace, m); j.bounds != nil || j.gradient || j.step > 0 {
+		return nil
 	}
 	var soft flow.Soft
 	if j.bounded(v) {
 		if soft, err = a.Soften(ctx, v.Tau, v.Regularized); err != nil {
-			return m, err
+			return err
 		}
 	}
-	return m, j.course.bounds(ctx, a, soft, v, func(field []float64, edge grid.Edge, set func(*FlowProbe, float64)) {
+	return j.enterBounds(ctx, a, soft, v, func(field []float64, edge grid.Edge, set func(*FlowProbe, float64)) {
 		for i, x := range s.read(field, edge) {
 			set(&m.Probes[i], x)
 		}
@@ -175,10 +198,9 @@ func (n *studyNotes) agree(other *studyNotes, of func(FlowProbe) *float64, probe
 }
 
 // settled reports whether the losses are as good as Tol asks, and whether the rate stands still.
-// A loss within 5% of the last grid's moves the rate by 0.02 at most.
 func (j *studyJob) settled(result *grid.Result) bool {
-	j.before, j.last = j.last, result.Extra.(*studyNotes)
-	if j.before == nil {
+	j.older, j.before, j.last = j.before, j.last, result.Extra.(*studyNotes)
+	if j.older == nil {
 		return false
 	}
 	if j.bounds == nil && j.last.agree(j.before, boundOf, len(j.at), 0.003) {
@@ -190,7 +212,13 @@ func (j *studyJob) settled(result *grid.Result) bool {
 	return j.steady() && j.drift(result) <= j.Tol*j.last.scale/2
 }
 
-func (j *studyJob) steady() bool { return j.before != nil && j.last.agree(j.before, lossOf, 1, 0.05) }
+// steady asks each loss to be within 5% of the last grid's, which moves the rate by 0.02 at most. Two grids also agree when a
+// switch of action lies a quarter of a cell from a node, however coarse they are, so the grid before must be near them too.
+func (j *studyJob) steady() bool {
+	return j.older != nil && j.last.agree(j.before, lossOf, 1, 0.05) && j.before.agree(j.older, lossOf, 1, nearShare)
+}
+
+const nearShare = 0.35
 
 // drift returns how far the optimum plus the last grid's losses lies from the extrapolated values.
 func (j *studyJob) drift(result *grid.Result) (worst float64) {
@@ -226,6 +254,9 @@ func (j *studyJob) report(result *grid.Result) StudyRun {
 			}
 		}
 	}
+	run.Trace = slices.DeleteFunc(run.Trace, func(m Moment) bool {
+		return !slices.ContainsFunc(j.reported, func(s float64) bool { return sameTime(s, m.S) })
+	})
 	run.Rate, run.BoundRate = rate(run.Trace, lossOf, 10*notes.floor), rate(run.Trace, boundOf, 0)
 	if !j.gradient && j.step == 0 {
 		run.Guaranteed = j.formula.guarantee(j.finite)

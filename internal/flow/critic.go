@@ -104,7 +104,7 @@ func (c *Critic) Running(ctx context.Context) ([]float64, error) {
 func (c *Critic) Settle(ctx context.Context, p chain.Policy, tau float64, name string) error {
 	first, err := c.adopt(p, tau, nil)
 	if err != nil {
-		return c.blamePrior(p, name, err)
+		return c.blamePrior(p, err)
 	}
 	left := first
 	for round := 0; err == nil && round < 4 && left > 1e-7*first; round++ {
@@ -140,30 +140,37 @@ func (e endless) Unwrap() []error { return []error{e.error, e.cause} }
 
 // infinite blames the state where a field is largest in size.
 func (c *Critic) infinite(name string, field []float64, why string) error {
-	at := 0
+	worst := 0
 	for i, x := range field {
-		if math.Abs(x) > math.Abs(field[at]) {
-			at = i
+		if math.Abs(x) > math.Abs(field[worst]) {
+			worst = i
 		}
 	}
-	cause := &chain.Infinite{Where: c.Describe(at), Sign: 1}
-	return endless{fault.New("the value of %s is not finite at %s: %s", name, cause.Where, why), cause}
+	cause := &chain.Infinite{Where: c.Describe(worst), Sign: 1}
+	return endless{fault.New("the value of %s is not finite%s: %s", name, c.at(worst), why), cause}
 }
 
 // blamePrior explains why a policy of infinite temperature could not be adopted, if the cause is its Z₀ and not the chain.
-func (c *Critic) blamePrior(p chain.Policy, name string, err error) error {
-	if _, other := c.adopt(c.Reference(0, nil), 0, nil); other != nil {
-		return err
-	}
-	where := ""
-	_ = c.Tabulate(p, nil, func(t *chain.Table) { // only the place is at stake
-		if where == "" && math.IsNaN(floats.Sum(t.Weight)+floats.Sum(t.Prior)*0) {
-			where = c.Describe(t.State)
+func (c *Critic) blamePrior(p chain.Policy, err error) error {
+	state := -1
+	_ = c.Tabulate(p, nil, func(t *chain.Table) { // if this fails too, err says why
+		if sum := floats.Sum(t.Prior); state < 0 && !(sum < math.Inf(1)) {
+			state = t.State
 		}
 	})
-	if where != "" {
-		where = " at " + where
+	if state >= 0 {
+		return fault.New("--initial is not a finite number for every action%s", c.at(state))
 	}
-	return fault.New("%s is not a distribution%s: its log-density, as --initial gives it, is not finite there, "+
-		"or grows too fast to be normalized", name, where)
+	if _, other := c.adopt(c.Reference(0, nil), 0, nil); other == nil {
+		return fault.New("--initial grows too fast in the action to be the log-density of a distribution")
+	}
+	return err
+}
+
+// at names a state after a space, or is empty for the one state of a static problem.
+func (c *Critic) at(state int) string {
+	if where := c.Describe(state); where != "" {
+		return " at " + where
+	}
+	return ""
 }
