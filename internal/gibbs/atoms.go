@@ -59,7 +59,9 @@ func (r *Rule) atlas(m mode) *atlas {
 	}))
 	for _, action := range rest.actions {
 		a.arguments = append(a.arguments, compile(func(p *plan) []*node {
-			a.continuous = append(a.continuous, p.quadrature(rest.around([]factor{action}), action, nil))
+			// The energy is a feature too, so that the rule resolves Q even where the density is flat.
+			part := rest.around([]factor{action})
+			a.continuous = append(a.continuous, p.quadrature(part, action, []*node{part.cost}))
 			return a.continuous[len(a.continuous)-1].args
 		}))
 		rest = rest.without(action)
@@ -100,7 +102,7 @@ type atlasReader struct {
 func (a *atlas) reader(heat *Heat) *atlasReader {
 	w := &atlasReader{
 		atlas: a, finish: a.finish.runner(heat), columns: make([][]float64, len(a.finish.inputs)), action: blocks(len(a.vars)),
-		levels: make([][]atom, len(a.continuous)), listed: make([][]float64, len(a.vars)), sums: blocks(4),
+		levels: make([][]atom, len(a.continuous)), listed: make([][]float64, len(a.vars)), sums: blocks(5),
 	}
 	w.arguments = each(a.arguments, func(r *routine) *runner { return r.runner(heat) })
 	w.integrators = each(a.continuous, func(q *quadrature) *integrator { return q.integrator(heat) })

@@ -84,8 +84,14 @@ func (p *plan) averageGroup(t task, features []*node) (means []*node, kl *node) 
 	return p.integrate(t, t.outermost(), features)
 }
 
-// outermost returns the action to integrate over first, leaving inside those that are quadratic.
+// outermost returns the action to integrate over first: one with a limit of its own, or else one that is not quadratic.
 func (t task) outermost() factor {
+	for _, a := range t.actions {
+		others := t.without(a).vars()
+		if slices.ContainsFunc(t.limits, func(limit *node) bool { return !limit.Uses(others) }) {
+			return a
+		}
+	}
 	for _, a := range t.actions {
 		if _, ok := t.over([]factor{a}).quadratic(); !ok {
 			return a

@@ -39,8 +39,11 @@ func (p *plan) minimizeBall(t task) {
 		}
 		return
 	}
-	polar, substitute := p.spherical(t)
-	p.minimize(polar)
+	other, substitute := p.faces(t)
+	if substitute == nil {
+		other, substitute = p.spherical(t)
+	}
+	p.minimize(other)
 	for _, a := range t.actions {
 		if a.isBall() {
 			for _, v := range a.Vars {
@@ -48,6 +51,79 @@ func (p *plan) minimizeBall(t task) {
 			}
 		}
 	}
+}
+
+const maxFaces = 5000
+
+// A face says of one coordinate that it is held at a kink, or that it is free on a piece with that slope.
+type face struct{ free, held, slope *node }
+
+// faces serves a cost that is bend·|u|² plus a piecewise linear function of each coordinate, as upwinding makes it.
+// Given a face for each coordinate the minimizer has a closed form, so the ball becomes a finite set.
+// The substitution that says so is nil if the cost is not of that kind.
+func (p *plan) faces(t task) (task, func(*node) *node) {
+	ball, zero := t.actions[0], p.g.Const(0)
+	if len(t.actions) > 1 {
+		return t, nil
+	}
+	box := t.over(each(ball.Vars, func(v *node) factor { return interval(v, p.g.Const(-ball.Radius), p.g.Const(ball.Radius)) }))
+	var picks []factor
+	var chosen []face
+	var bends []*node
+	count := 1
+	for _, group := range box.groups() {
+		options, curvatures, ok := newSolver(group.actions[0]).faces(group)
+		if count *= len(options); !ok || len(group.actions) > 1 || count > maxFaces {
+			return t, nil
+		}
+		pick, f := Action{Kind: Finite, Vars: []*node{p.fresh()}}, face{zero, zero, zero}
+		for k, o := range options {
+			is := expr.Apply(expr.Equal, pick.Vars[0], p.g.Const(float64(k)))
+			pick.Values, f = append(pick.Values, float64(k)), face{is.If(o.free, f.free), is.If(o.held, f.held), is.If(o.slope, f.slope)}
+		}
+		picks, chosen, bends = append(picks, factor{Action: pick}), append(chosen, f), append(bends, curvatures...)
+	}
+	if bends = slices.Compact(bends); len(bends) > 1 {
+		return t, nil
+	}
+	substitute := expr.Substitution(ball.onFaces(chosen, bends[0]))
+	t = t.rewrite(substitute)
+	t.actions = picks
+	return t, substitute
+}
+
+// faces lists the faces of one coordinate, and the coefficient of its square on each piece.
+func (s solver) faces(t task) (faces []face, bends []*node, ok bool) {
+	zero := s.g.Const(0)
+	pieces, all := piecesOf(t.cost, s.a.Vars())
+	for _, piece := range pieces {
+		f, read := s.read(piece)
+		c, quadratic := s.polynomial(f, 2)
+		faces, bends, all = append(faces, face{s.g.Const(1), zero, c[1]}), append(bends, c[2]), all && read && quadratic
+	}
+	edges, ok := s.edges(t)
+	for _, x := range s.distinct(edges) {
+		faces = append(faces, face{zero, isNumber(x).If(s.action.clamp(x), zero), zero})
+	}
+	return faces, bends, all && ok
+}
+
+// onFaces returns the best point of a ball with each coordinate on its face.
+func (f factor) onFaces(faces []face, bend *node) map[*node]*node {
+	g := bend.Graph()
+	length := func(part func(face) *node) *node {
+		return expr.Apply(expr.Sqrt, g.Sum(each(faces, func(c face) *node { return part(c).Mul(part(c)) })...))
+	}
+	held, pull := length(func(c face) *node { return c.held }), length(func(c face) *node { return c.slope })
+	room := expr.Apply(expr.Sqrt, held.Mul(held).Neg().Plus(f.Radius*f.Radius).Max(g.Const(0)))
+	stride := interval(nil, g.Const(0), room).parabola(bend, pull.Neg())
+	stride = stride.Div(pull.If(pull, length(func(c face) *node { return c.free }).Max(g.Const(1))))
+	shrink := g.Const(f.Radius).Div(held.Max(g.Const(f.Radius)))
+	point := map[*node]*node{}
+	for i, c := range faces {
+		point[f.Vars[i]] = c.held.Mul(shrink).Add(pull.If(c.slope.Neg(), c.free).Mul(stride))
+	}
+	return point
 }
 
 // spherical replaces each ball by a radius and angles. It also returns the substitution that does so.

@@ -49,18 +49,18 @@ func (p *plan) chooseFinite(t task, finite []factor) {
 	r := b.routine(1)
 	p.addChoice(set, b.imports, func(heat *Heat) picker {
 		w, least := r.runner(heat), blocks(1)[0]
-		return func(index []int32, args [][]float64) {
+		return func(index []int64, args [][]float64) {
 			least := least[:len(index)]
 			w.feed(args)
 			vec.Fill(least, math.Inf(1))
 			clear(index)
 			for k := range set.size() {
 				set.point(w, k)
-				vec.KeepLeast(least, index, w.run(len(index))[0], int32(k))
+				vec.KeepLeast(least, index, w.run(len(index))[0], int64(k))
 			}
 			for i, x := range least {
 				if math.IsNaN(x) {
-					index[i] = int32(set.size())
+					index[i] = int64(set.size())
 				}
 			}
 		}
@@ -125,12 +125,12 @@ type enumerator struct {
 	heat          *Heat
 	first, second *runner
 	bias, least   []float64
-	index         []int32
+	index         []int64
 }
 
 func (e *enumeration) enumerator(heat *Heat) *enumerator {
 	own := blocks(2)
-	w := &enumerator{e, heat, e.energy.runner(heat), e.terms.runner(heat), own[0], own[1], make([]int32, expr.Block)}
+	w := &enumerator{e, heat, e.energy.runner(heat), e.terms.runner(heat), own[0], own[1], make([]int64, expr.Block)}
 	copy(w.first.column[len(e.set.list):], own)
 	copy(w.second.column[len(e.set.list):], own)
 	return w

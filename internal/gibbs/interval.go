@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/lehr-solver/lehr/internal/expr"
-	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // averageInterval averages over one continuous action. Each point takes the cheapest method that is accurate there:
@@ -31,12 +30,6 @@ func (p *plan) averageInterval(t task, features []*node) (means []*node, kl *nod
 	}
 	results := attempt(p, 0)
 	return results[:len(features)], results[len(features)]
-}
-
-func scaledTails(n int, args, out [][]float64) {
-	for k, z := range args {
-		vec.Erfcx(out[k][:n], z)
-	}
 }
 
 // A legendre is a Gauss-Legendre rule on [0, 1].
@@ -67,10 +60,8 @@ func (p *plan) fixedRule(t task, features []*node, rule *legendre) (results []*n
 	a := t.actions[0]
 	cuts, ok := newSolver(a).kinks(append([]*node{t.cost}, features...)...)
 	cuts = append(cuts, a.Lo, a.Hi)
-	if !ok || a.cut != [2]bool{} || len(t.limits) > 0 || slices.ContainsFunc(cuts, func(x *node) bool { return x.Op != expr.Const }) {
-		return nil, p.g.Const(0)
-	}
-	if a.density != nil {
+	moves := slices.ContainsFunc(cuts, func(x *node) bool { return x.Op != expr.Const })
+	if !ok || moves || a.cut != [2]bool{} || a.density != nil || len(t.limits) > 0 {
 		return nil, p.g.Const(0)
 	}
 	probes := []*node{p.fresh(), p.fresh()}

@@ -23,14 +23,33 @@ func (p *plan) minimizeGroup(t task) {
 	case slices.ContainsFunc(t.actions, factor.isBall):
 		p.minimizeBall(t)
 	case len(t.actions) > 1:
-		p.minimizeCoupled(t)
+		p.minimizeCoupled(t, (*plan).byPieces, (*plan).byLinearSolve, (*plan).bySweeps)
 	case !p.closedForm(t):
 		p.search(t, t.actions[0])
 	}
 }
 
-// minimizeCoupled solves for as many actions in closed form as it can, given the others, and searches over those.
-func (p *plan) minimizeCoupled(t task) {
+// A shortcut proposes values for coupled continuous actions, with the condition under which they are proven best.
+type shortcut func(*plan, task) (values []*node, proven *node)
+
+// minimizeCoupled tries each shortcut on the points that those before it leave unproven, and then searches.
+func (p *plan) minimizeCoupled(t task, shortcuts ...shortcut) {
+	if len(shortcuts) == 0 || len(t.limits) > 0 {
+		p.searchCoupled(t)
+		return
+	}
+	vars := variables(t.actions)
+	quick, proven := shortcuts[0](p, t)
+	for i, value := range p.patch(proven, quick, func(slow *plan) []*node {
+		slow.minimizeCoupled(t, shortcuts[1:]...)
+		return slow.resolve(vars...)
+	}) {
+		p.bind(vars[i], value)
+	}
+}
+
+// searchCoupled solves for as many actions in closed form as it can, given the others, and searches over those.
+func (p *plan) searchCoupled(t task) {
 	searched := t.without(t.closedSubset()...).actions
 	if len(searched) > 2 {
 		p.evolve(t, searched)

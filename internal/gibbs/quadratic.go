@@ -1,7 +1,6 @@
 package gibbs
 
 import (
-	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -118,8 +117,7 @@ func (p *plan) gaussian(t task, features []*node) (means []*node, kl *node, ok b
 		q.h[i][i], q.b[i] = q.h[i][i].Plus(1/(a.SD*a.SD)), q.b[i].Plus(-a.Mean/(a.SD*a.SD))
 	}
 	precision := factorize(q.h)
-	proper := precision.definite().If(p.g.Const(1), p.g.Const(notANumber))
-	mean := each(precision.solve(each(q.b, (*node).Neg)), proper.Mul)
+	mean := precision.solve(each(q.b, (*node).Neg))
 	var covariance [][]*node
 	kl = p.g.Const(0)
 	for i, a := range t.actions {
@@ -142,69 +140,7 @@ func (p *plan) gaussian(t task, features []*node) (means []*node, kl *node, ok b
 		}
 		return total
 	}
-	return each(monomials, moment), kl.Scale(0.5), true
-}
-
-// A law holds what is needed of a distribution of u on [-1, 1], and where those formulas are accurate.
-type law struct{ mean, square, kl, trusted *node }
-
-// truncated averages 1, a and a² over an interval whose energy is quadratic. The divergence follows the means.
-func (p *plan) truncated(t task, features []*node) (results []*node, trusted *node) {
-	q, ok := t.quadratic()
-	monomials, polynomial := q.monomials(features, 2)
-	a := t.actions[0]
-	if !ok || !polynomial || a.density != nil {
-		return nil, p.g.Const(0)
-	}
-	// With a = middle + half·u, and the sign of half such that the energy falls toward u = 1, it is α·u² - β·u.
-	middle, half := a.Lo.Add(a.Hi).Scale(0.5), a.width().Scale(0.5)
-	tilt := q.b[0].Add(q.h[0][0].Mul(middle)).Mul(half)
-	alpha, beta := q.h[0][0].Mul(half.Mul(half)).Scale(0.5), tilt.Abs()
-	u := exponential(beta)
-	if !alpha.Is(0) {
-		u = p.truncatedGaussian(alpha, beta)
-	}
-	offset := negative(tilt).If(half, half.Neg()).Mul(u.mean)
-	moments := []*node{p.g.Const(1), middle.Add(offset), middle.Mul(middle.Add(offset.Scale(2))).Add(half.Mul(half).Mul(u.square))}
-	return append(each(monomials, func(k []int) *node { return moments[len(k)] }), u.kl), u.trusted
-}
-
-// exponential returns the law with density proportional to exp(β·u). Near β = 0 the formulas cancel, and series take over.
-func exponential(beta *node) law {
-	one, square := beta.Graph().Const(1), beta.Mul(beta)
-	series := func(c ...float64) *node {
-		sum := one.Scale(0)
-		for _, x := range slices.Backward(c) {
-			sum = sum.Mul(square).Plus(x)
-		}
-		return sum
-	}
-	small, inverse, far := beta.Less(one.Scale(0.05)), one.Div(beta), expr.Apply(expr.Exp, beta.Scale(-2))
-	excess := far.Scale(2).Div(one.Sub(far)) // coth β - 1
-	ratio := small.If(series(1./3, -1./45, 2./945, -1./4725), excess.Plus(1).Sub(inverse).Mul(inverse))
-	kl := beta.Mul(excess).Plus(-1).Sub(expr.Apply(expr.Log, one.Sub(far).Mul(inverse).Scale(0.5)))
-	return law{ratio.Mul(beta), ratio.Scale(-2).Plus(1), small.If(series(0, 1./6, -1./60, 1./567), kl), one}
-}
-
-// truncatedGaussian returns the law with density proportional to exp(β·u - α·u²). In z = √α·(mode - u) that is exp(-z²),
-// from near to far. All is scaled by the density's peak, so nothing underflows. The formulas cancel when α is tiny or the
-// mode is very far outside.
-func (p *plan) truncatedGaussian(alpha, beta *node) law {
-	zero, one, root := p.g.Const(0), p.g.Const(1), expr.Apply(expr.Sqrt, alpha)
-	center := beta.Mul(one.Div(root).Scale(0.5))
-	near, far := center.Sub(root), center.Add(root)
-	tails := p.add([]*node{near.Abs(), far}, 2, func(*Heat) kernel { return scaledTails }).outs
-	inside, outside := near.Min(zero), near.Max(zero)
-	atNear := expr.Apply(expr.Exp, inside.Mul(inside).Neg())
-	atFar := atNear.Mul(expr.Apply(expr.Exp, beta.Min(p.g.Const(150)).Scale(-2)))
-	mass := negative(near).If(p.g.Const(2).Sub(atNear.Mul(tails[0])), tails[0]).Sub(atFar.Mul(tails[1]))
-	share := p.g.Const(1 / math.SqrtPi).Div(mass)
-	first, second := atNear.Sub(atFar).Mul(share), near.Mul(atNear).Sub(far.Mul(atFar)).Mul(share).Plus(0.5)
-	mean := center.Sub(first).Mul(one.Div(root))
-	return law{
-		mean:    mean,
-		square:  second.Sub(first.Mul(first)).Mul(one.Div(alpha)).Add(mean.Mul(mean)),
-		kl:      outside.Mul(outside).Sub(second).Add(expr.Apply(expr.Log, share.Mul(root.Scale(4)))),
-		trusted: both(p.g.Const(1e-3).Less(alpha), beta.Less(alpha.Scale(600))),
-	}
+	proper := precision.definite()
+	means = each(monomials, func(k []int) *node { return proper.If(moment(k), p.g.Const(notANumber)) })
+	return means, proper.If(kl.Scale(0.5), p.g.Const(notANumber)), true
 }

@@ -138,7 +138,7 @@ func (w *integrator) open(point int, mass []float64) {
 	marks, least := w.marks[point], w.best[point].f
 	w.spent[point] = 0
 	slices.SortFunc(marks, func(a, b sample) int { return cmp.Compare(a.x, b.x) })
-	if math.IsNaN(least) || w.line.action.Kind == Normal && min(marks[0].f, marks[len(marks)-1].f) < least+negligible {
+	if math.IsNaN(least) || w.line.action.Kind == Normal && min(marks[0].f, marks[len(marks)-1].f) <= least+negligible {
 		mass[point] = notANumber
 		return
 	}
@@ -206,8 +206,11 @@ func (w *integrator) judge(p panel, lane int, out [][]float64) {
 func (w *integrator) resolved(p panel, lane int) bool {
 	least, width := w.best[p.point].f, p.right.x-p.left.x
 	noise := 2e-15 * math.Abs(least)
-	// A peak at an end can hide before the first node.
-	hidden := func(end sample, next float64) bool { return end.f < least+negligible && next > end.f+1+noise }
+	// A peak at an end, or the edge of the available set, can hide before the first node.
+	hidden := func(end sample, next float64) bool {
+		unavailable := end.f > math.Sqrt(penalty) && !math.IsInf(end.f, 1)
+		return end.f < least+negligible && next > end.f+1+noise || unavailable && next < least+negligible
+	}
 	if hidden(p.left, w.energy[0][lane]) || hidden(p.right, w.energy[len(kronrodNodes)-1][lane]) {
 		return false
 	}

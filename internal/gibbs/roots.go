@@ -128,47 +128,52 @@ func (s solver) waveRoots(waves form, c *node, rising bool) ([]*node, bool) {
 
 // A kink is a node that is one of its branches, according to the sign of level.
 type kink struct {
-	level    *node // nil if the action does not decide, or other kinks do
+	level    *node
 	branches []*node
 	jumps    bool
 }
 
-func (s solver) kinkAt(n *node) (kink, bool) {
-	if len(n.Args) == 0 || !n.Uses(s.a.Vars()) {
-		return kink{}, false
-	}
-	x, y, zero, one := n.Args[0], n.Args[len(n.Args)-1], s.g.Const(0), s.g.Const(1)
+// kinkAt reads a node whose operation is one of kinkOps.
+func kinkAt(n *node) kink {
+	x, y, zero, one := n.Args[0], n.Args[len(n.Args)-1], n.Graph().Const(0), n.Graph().Const(1)
 	switch n.Op {
 	case expr.Abs:
-		return kink{x, []*node{x, x.Neg()}, false}, true
+		return kink{x, []*node{x, x.Neg()}, false}
 	case expr.Min, expr.Max:
-		return kink{x.Sub(y), n.Args, false}, true
+		return kink{x.Sub(y), n.Args, false}
 	case expr.Sign:
-		return kink{x, []*node{one, one.Neg()}, true}, true
-	case expr.Less, expr.LessEqual, expr.Equal:
-		return kink{x.Sub(y), []*node{zero, one}, true}, true
-	case expr.Not:
-		return kink{x, []*node{zero, one}, true}, true
-	case expr.And, expr.Or:
-		return kink{nil, []*node{zero, one}, true}, true
+		return kink{x, []*node{one, one.Neg()}, true}
 	case expr.If:
-		return kink{x, n.Args[1:], true}, true
+		return kink{x, n.Args[1:], true}
+	case expr.Not, expr.And, expr.Or:
+		return kink{x, []*node{zero, one}, true}
 	}
-	return kink{}, false
+	return kink{x.Sub(y), []*node{zero, one}, true}
 }
 
-// pieces returns smooth functions, one of which equals n at each action.
-func (s solver) pieces(n *node) ([]*node, bool) {
+// outermostKink returns a kink in vars that no other kink of n contains, or nil.
+func outermostKink(n *node, vars expr.Set) (outermost *node, branches []*node) {
+	expr.Walk(func(m *node) {
+		if m.Uses(vars) && slices.Contains(kinkOps, m.Op) {
+			outermost = m
+		}
+	}, n)
+	if outermost == nil {
+		return nil, nil
+	}
+	return outermost, kinkAt(outermost).branches
+}
+
+var kinkOps = []expr.Op{
+	expr.Abs, expr.Min, expr.Max, expr.Sign, expr.Less, expr.LessEqual, expr.Equal, expr.Not, expr.And, expr.Or, expr.If,
+}
+
+// piecesOf returns functions that are smooth in vars, one of which equals n at each action.
+func piecesOf(n *node, vars expr.Set) ([]*node, bool) {
 	var smooth []*node
 	seen := map[*node]bool{n: true}
 	for pending := []*node{n}; len(pending) > 0; pending = pending[1:] {
-		var outermost *node
-		var branches []*node
-		expr.Walk(func(m *node) {
-			if k, ok := s.kinkAt(m); ok {
-				outermost, branches = m, k.branches
-			}
-		}, pending[0])
+		outermost, branches := outermostKink(pending[0], vars)
 		if outermost == nil {
 			smooth = append(smooth, pending[0])
 		}
@@ -187,7 +192,7 @@ func (s solver) pieces(n *node) ([]*node, bool) {
 
 // crossings returns the roots of all pieces of n, or of their derivatives, and whether those are all.
 func (s solver) crossings(n *node, stationary bool) (points []*node, all bool) {
-	pieces, all := s.pieces(n)
+	pieces, all := piecesOf(n, s.a.Vars())
 	for _, piece := range pieces {
 		f, ok := s.read(piece)
 		if ok {
@@ -207,22 +212,33 @@ func (s solver) crossings(n *node, stationary bool) (points []*node, all bool) {
 // to each side, since the value at the jump itself belongs to only one of them.
 func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
 	all = true
-	expr.Walk(func(n *node) {
-		k, ok := s.kinkAt(n)
-		if n.Uses(s.a.Vars()) && (n.Op == expr.Floor || n.Op == expr.Atan2) {
-			all = false
-		}
-		if !ok || k.level == nil {
-			return
-		}
-		roots, ok := s.crossings(k.level, false)
+	add := func(level *node, jumps bool) {
+		roots, ok := s.crossings(level, false)
 		points, all = append(points, roots...), all && ok
-		if k.jumps {
-			for _, x := range roots {
+		for _, x := range roots {
+			if jumps {
 				step := x.Abs().Add(s.action.width().Min(s.g.Const(1))).Scale(rounding)
 				points = append(points, x.Sub(step), x.Add(step))
 			}
 		}
+	}
+	expr.Walk(func(n *node) {
+		if !n.Uses(s.a.Vars()) {
+			return
+		}
+		if slices.Contains(kinkOps, n.Op) {
+			k := kinkAt(n)
+			add(k.level, k.jumps)
+		}
+		if n.Op == expr.Floor {
+			lo, hi := expr.Enclose(n, map[*node][2]*node{s.a: {s.action.Lo, s.action.Hi}})
+			few := hi.Sub(lo).Less(s.g.Const(maxPieces)).Is(1)
+			for k := lo.Value + 1; few && k <= hi.Value; k++ {
+				add(n.Args[0].Plus(-k), true)
+			}
+			all = all && few
+		}
+		all = all && n.Op != expr.Atan2
 	}, nodes...)
 	return points, all
 }

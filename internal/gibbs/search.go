@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 const (
@@ -167,6 +168,10 @@ func (s *scanner) lay(n int, args [][]float64) {
 	copy(s.x[s.ordered-1], hi)
 	for k, stop := range s.stops {
 		x := s.x[k+1][:n]
+		if s.action.fixed() {
+			vec.Fill(x, within(s.place(stop, lo[0], hi[0]), lo[0], hi[0]))
+			continue
+		}
 		for i := range x {
 			x[i] = within(s.place(stop, lo[i], hi[i]), lo[i], hi[i])
 		}
@@ -209,32 +214,31 @@ func (s *scanner) evaluate(n, k int) {
 // collect sorts the samples of a point into row, without repeats. It reports whether the line is a number inside its range.
 func (s *scanner) collect(point int) bool {
 	row, lo, hi := s.row[:0], s.x[0][point], s.x[s.ordered-1][point]
-	s.marks[point] = s.marks[point][:0]
-	for k := range s.f {
-		next := sample{s.x[k][point], s.f[k][point]}
+	marks, last := s.marks[point][:0], math.Inf(-1)
+	for k, f := range s.f {
+		next := sample{s.x[k][point], f[point]}
 		if math.IsNaN(next.f) {
 			if next.x != lo && next.x != hi {
 				return false
 			}
 			next.f = math.Inf(1)
 		}
+		if s.keep && (k == 0 || k == s.ordered-1 || k >= s.ordered && (k-s.ordered)%len(s.sides()) == 0) {
+			marks = append(marks, next)
+		}
+		if next.x > last {
+			row, last = append(row, next), next.x
+			continue
+		}
 		j := len(row)
 		for j > 0 && row[j-1].x > next.x {
 			j--
 		}
-		if j > 0 && row[j-1].x == next.x {
-			continue
-		}
-		if j == len(row) {
-			row = append(row, next)
-		} else {
+		if j == 0 || row[j-1].x != next.x {
 			row = slices.Insert(row, j, next)
 		}
-		if s.keep && (next.x == lo || next.x == hi || k >= s.ordered && k < s.ordered+s.seeds*len(s.sides()) && (k-s.ordered)%len(s.sides()) == 0) {
-			s.marks[point] = append(s.marks[point], next)
-		}
 	}
-	s.row = row
+	s.row, s.marks[point] = row, marks
 	return true
 }
 
@@ -244,9 +248,9 @@ func (s *scanner) examine(point, basins int) {
 		s.best[point] = sample{notANumber, notANumber}
 		return
 	}
-	row, best, first := s.row, s.row[0], len(s.basins)
+	row, best, first, unbounded := s.row, s.row[0], len(s.basins), !s.bounded()
 	for j, here := range row {
-		if here.f < best.f || here.f == best.f && !s.bounded() && math.Abs(here.x) < math.Abs(best.x) {
+		if here.f < best.f || here.f == best.f && unbounded && math.Abs(here.x) < math.Abs(best.x) {
 			best = here
 		}
 		if j > 0 && j < len(row)-1 && here.f < row[j-1].f && here.f <= row[j+1].f && s.stops != nil {

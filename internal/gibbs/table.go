@@ -126,7 +126,7 @@ type choice struct {
 }
 
 // A picker sets the index of the best action at each point. The index one past the last stands for NaN.
-type picker func(index []int32, args [][]float64)
+type picker func(index []int64, args [][]float64)
 
 func (p *plan) addChoice(set *finiteSet, args []*node, start func(*Heat) picker) {
 	c := &choice{set: set}
@@ -134,7 +134,7 @@ func (p *plan) addChoice(set *finiteSet, args []*node, start func(*Heat) picker)
 		return each(set.tabulate(c.nodes), func(column []float64) []float64 { return append(column, notANumber) })
 	})
 	c.stage = p.add(args, 0, func(heat *Heat) kernel {
-		pick, index, tables := start(heat), make([]int32, expr.Block), tables()
+		pick, index, tables := start(heat), make([]int64, expr.Block), tables()
 		return func(n int, args, out [][]float64) {
 			pick(index[:n], args)
 			for k, table := range tables {
@@ -160,7 +160,7 @@ func (p *plan) chooseByTable(set *finiteSet, cost *node) bool {
 	rows, ok := set.rows(features)
 	if ok {
 		p.addChoice(set, coefs, func(*Heat) picker {
-			return func(index []int32, args [][]float64) { vec.Argmin(index, args, rows) }
+			return func(index []int64, args [][]float64) { vec.Argmin(index, args, rows) }
 		})
 	}
 	return ok
@@ -191,7 +191,7 @@ func newSoftmax(set *finiteSet, energy *node, features []*node) (*softmax, bool)
 // add returns the means of the features, and the divergence from the weights.
 func (s *softmax) add(p *plan) (means []*node, kl *node) {
 	sums := p.add(s.coefs, s.features+2, func(*Heat) kernel {
-		return func(n int, args, out [][]float64) { vec.Softmax(n, out, args, s.energies, s.moments) }
+		return func(n int, args, out [][]float64) { vec.Softmax(out[0][:n], out[1:], args, s.energies, s.moments) }
 	}).outs
 	return normalize(sums[1], sums[0], sums[2:])
 }

@@ -168,14 +168,15 @@ func (p *plan) excess(t task) *node {
 	if len(t.limits) == 0 {
 		return zero
 	}
-	violation, size := zero, zero
+	violation, beyond := zero, zero
 	for _, limit := range t.limits {
-		violation, size = violation.Add(limit.Max(zero)), size.Add(magnitude(limit))
+		violation = violation.Add(limit.Max(zero))
+		beyond = beyond.Add(limit.Sub(magnitude(limit).Min(p.g.Const(1e100)).Scale(rounding)).Max(zero))
 	}
 	trial, rename := p.rename(task{actions: t.actions, cost: violation})
 	p.minimize(trial)
 	least := p.resolve(rename(violation))[0]
-	return violation.Sub(least.Scale(1 + 100*rounding)).Sub(size.Min(p.g.Const(1e100)).Scale(rounding)).Max(zero)
+	return beyond.Sub(least.Scale(1 + 100*rounding)).Max(zero)
 }
 
 // penalized ranks actions: the available ones by their cost, then the others by their excess.
