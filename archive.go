@@ -12,6 +12,7 @@ import (
 var resultKinds = map[string]func(*result.File) (any, error){
 	"solution": func(f *result.File) (any, error) { return loadSolution(f) },
 	"flow":     loadFlow,
+	"sweep":    loadSweep,
 	"study":    loadStudy,
 	"compare":  loadComparison,
 }

@@ -116,6 +116,9 @@ func (r *run) solveMDP(p *Problem) (*Solution, error) {
 	if r.Gap == 0 {
 		goal.Share = min(defaultGapShare, r.Tol)
 	}
+	if g := r.Guess; g != nil && g.finite != nil && len(g.finite.Value) == p.mdp.Size() && p.mdp.Factor < 1 {
+		c.Guess, r.guessed = g.finite.Value, true
+	}
 	answer, out, err := c.Solve(r.ctx, goal)
 	if err != nil && r.ctx.Err() != nil {
 		err = context.Cause(r.ctx)

@@ -29,6 +29,10 @@ type Options struct {
 	// Means are expressions of states and actions, to average under the stationary law of the optimal process.
 	Means []string
 
+	// Guess is the solution of a problem that differs a little. Solve starts from it where that saves work: on a fixed
+	// grid of the same size, and for a discounted MDP. It changes the answer by no more than the gap.
+	Guess *Solution
+
 	Threads int     // the default is one for each core
 	Memory  int64   // in bytes; the default is half of the machine's
 	Seconds float64 // the default is no limit
@@ -50,6 +54,8 @@ type run struct {
 	cancel context.CancelFunc
 	pool   *par.Pool
 	began  time.Time
+
+	guessed bool // the solve started from Guess
 }
 
 // errOutOfTime is the cause with which a run's context ends when Seconds have passed.

@@ -25,6 +25,10 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Solution, error) {
 		solve = r.solveMDP
 	}
 	s, err := solve(p)
+	if r.guessed && r.ctx.Err() == nil && (err != nil || s.Status != Certified || s.Short != "") {
+		r.Guess = nil // only a proof shows that the start made no difference
+		s, err = solve(p)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +53,10 @@ func (r *run) solveOnGrid(p *Problem) (*Solution, error) {
 	}
 	o.Exact = len(means) > 0
 	result, err := d.grid.Refine(r.ctx, o, func(ctx context.Context, level grid.Level) (*grid.Outcome, error) {
+		if g := r.Guess; g != nil && g.Status == Certified && g.grid != nil && level.Fixed && level.Guess == nil {
+			level.Guess = level.Chain.Carry(g.grid)
+			r.guessed = level.Guess != nil
+		}
 		out, err := r.optimum(ctx, level)
 		if err == nil && len(means) > 0 {
 			policy := chain.Policy{Field: out.Fields[0].Slices[0], Temperature: r.Tau}

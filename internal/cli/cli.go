@@ -36,6 +36,8 @@ func commands() []*cobra.Command {
 		compareCommand(),
 		flowCommand(),
 		studyCommand(),
+		sweepCommand(),
+		mergeCommand(),
 		reportCommand(),
 		schemaCommand(),
 	}

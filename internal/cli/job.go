@@ -28,6 +28,8 @@ type answer struct {
 	print  func(*text)             // the same for a person
 	save   func(path string) error // writes .npz or .csv
 	short  string                  // why it is not as good as was asked, if so
+
+	delivered func() error // if set, runs once the answer is saved and printed
 }
 
 // A task does the work of a job on the file at path.

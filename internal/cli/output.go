@@ -57,6 +57,11 @@ func (j *job) deliver(a *answer) error {
 	if err := errors.Join(saveErr, j.print(a)); err != nil {
 		return err
 	}
+	if a.delivered != nil {
+		if err := a.delivered(); err != nil {
+			return err
+		}
+	}
 	if a.short != "" {
 		return shortfall(a.short)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/lehr-solver/lehr"
 )
@@ -53,7 +53,15 @@ func parseSeries(text string) (xs []float64, err error) {
 	if errors.Join(loErr, hiErr, countErr) != nil || n < 2 || n > most {
 		return nil, fmt.Errorf("write LO:HI:N, with N from 2 to %d", most)
 	}
-	return floats.Span(make([]float64, n), lo, hi), nil
+	// Exact decimal arithmetic gives 0.3, and not 0.30000000000000004.
+	x, _ := new(big.Rat).SetString(fmt.Sprint(lo))
+	step, _ := new(big.Rat).SetString(fmt.Sprint(hi))
+	step.Quo(step.Sub(step, x), big.NewRat(int64(n-1), 1))
+	for xs = make([]float64, 0, n); len(xs) < n; x.Add(x, step) {
+		nearest, _ := x.Float64()
+		xs = append(xs, nearest)
+	}
+	return xs, nil
 }
 
 func (t *text) study(p *lehr.Problem, s *lehr.StudyResult) {

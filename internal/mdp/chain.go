@@ -21,6 +21,8 @@ const blockPairs = 2048
 // Every field must be 0 at the terminal states.
 type Chain struct {
 	*data.MDP
+	Guess []float64 // values in the MDP's own sign, from which Solve starts; may be nil
+
 	sign    float64 // turns Reward into cost
 	pool    *par.Pool
 	block   int // states

@@ -33,6 +33,9 @@ func Bytes(m *data.MDP, soft bool) int64 {
 // Solve finds the optimum and a policy that attains it. If ctx ends first, it returns that error with what it has, if anything.
 func (c *Chain) Solve(ctx context.Context, goal chain.Goal) (*Result, chain.Outcome, error) {
 	v := c.Start()
+	if c.Guess != nil {
+		v = c.signed(c.Guess)
+	}
 	choice, out, err := c.optimize(ctx, v, goal)
 	if choice == nil {
 		return nil, out, err

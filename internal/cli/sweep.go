@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+func sweepCommand() *cobra.Command {
+	var o lehr.SweepOptions
+	j := newJob(&cobra.Command{
+		Use:   "sweep INPUT",
+		Short: "Solve for each combination of parameters, on all cores",
+		Example: "  lehr sweep model.toml --vary sigma=0.1:0.5:41 --vary r=0.01,0.03 --at x=1 -o sweep.csv\n" +
+			"  lehr sweep transitions.csv --vary factor=0.9,0.95,0.99 --at state=start",
+	}, inputFiles, func(ctx context.Context, j *job, path string) (*answer, error) { return j.sweep(ctx, path, o) })
+	j.Flags().Var(value[[]lehr.Variation]{&o.Vary, "NAME=VALUES", func(text string) ([]lehr.Variation, error) {
+		v, err := parseVariation(text)
+		return append(o.Vary, v), err
+	}}, "vary", "a parameter, tau or factor, with a list or LO:HI:N for N even steps (repeatable)")
+	j.Flags().Var(value[lehr.Shard]{&o.Shard, "K/N", parseShard}, "shard", "solve only share K of N; lehr merge joins them")
+	j.Flags().StringVar(&o.Journal, "journal", "", "record finished solves in `FILE`, to resume from (default: -o with .journal added)")
+	return j.with("set", "factor", "tau", "tol", "points", "gap", "mean", "threads", "memory", "seconds")
+}
+
+func (j *job) sweep(ctx context.Context, path string, o lehr.SweepOptions) (*answer, error) {
+	variesFactor := slices.ContainsFunc(o.Vary, func(v lehr.Variation) bool { return v.Name == "factor" })
+	if variesFactor && j.input.Factor == nil && slices.Contains(mdpFiles, extension(path)) {
+		j.input.Factor = new(1.0) // an MDP does not open without one
+	}
+	o.Probes, j.at = j.at, nil
+	p, err := j.open(path)
+	if err != nil {
+		return nil, err
+	}
+	if o.Options = j.options; o.Journal == "" && j.output != "" {
+		o.Journal = j.output + ".journal"
+	}
+	if o.Journal != "" && o.Journal == j.output {
+		return nil, fault.New("--journal and -o name the same file")
+	}
+	s, err := lehr.Sweep(ctx, p, o)
+	if err != nil {
+		return nil, err
+	}
+	a := j.swept(s)
+	if o.Journal != "" && s.Pending == 0 {
+		a.delivered = func() error { return os.Remove(o.Journal) }
+	}
+	return a, nil
+}
+
+var mdpFiles = []string{".csv", ".tsv", ".npz"}
+
+func mergeCommand() *cobra.Command {
+	j := newJob(&cobra.Command{
+		Use:     "merge SHARD...",
+		Short:   "Join the saved shards of a sweep",
+		Example: "  lehr merge shard-*.npz -o sweep.csv",
+	}, resultFiles, func(_ context.Context, j *job, _ string) (*answer, error) {
+		paths := j.Flags().Args()
+		if err := j.spare(paths...); err != nil {
+			return nil, err
+		}
+		shards := make([]*lehr.SweepResult, len(paths))
+		for k, path := range paths {
+			loaded, err := lehr.LoadResult(path)
+			if err != nil {
+				return nil, err
+			}
+			if shards[k], _ = loaded.(*lehr.SweepResult); shards[k] == nil {
+				return nil, fault.At(fault.Position{File: path}, "this result is not from a sweep")
+			}
+		}
+		s, err := lehr.MergeSweeps(shards...)
+		if err != nil {
+			return nil, err
+		}
+		return j.swept(s), nil
+	})
+	j.Args = cobra.MinimumNArgs(1)
+	j.ResetFlags() // the probes are the shards' own
+	return j.with()
+}
+
+// parseVariation reads NAME=LO:HI:N, or NAME= and values as --set takes them, between commas.
+func parseVariation(text string) (lehr.Variation, error) {
+	name, values, ok := strings.Cut(text, "=")
+	v := lehr.Variation{Name: strings.TrimSpace(name)}
+	if !ok || v.Name == "" {
+		return v, errors.New("write NAME=LO:HI:N, or NAME= and a list such as 0.1,0.2")
+	}
+	if !strings.Contains(values, ":") {
+		for _, part := range problem.SplitList(values) {
+			v.Values = append(v.Values, strings.TrimSpace(part))
+		}
+		return v, nil
+	}
+	xs, err := parseSeries(values)
+	for _, x := range xs {
+		v.Values = append(v.Values, strconv.FormatFloat(x, 'g', -1, 64))
+	}
+	return v, err
+}
+
+func parseShard(text string) (lehr.Shard, error) {
+	number, of, _ := strings.Cut(text, "/")
+	k, errNumber := parseCount(number)
+	n, errOf := parseCount(of)
+	if errNumber != nil || errOf != nil {
+		return lehr.Shard{}, errors.New("write K/N with K from 1 to N, such as 3/16")
+	}
+	return lehr.Shard{Number: k, Of: n}, nil
+}
+
+func (j *job) swept(s *lehr.SweepResult) *answer {
+	return &answer{result: s, save: s.Save, short: s.Short, print: func(t *text) {
+		const most = 40 // runs that are worth printing when they are saved too
+		if j.output == "" || len(s.Runs) <= most {
+			t.sweep(s)
+		}
+		var f facts
+		f.add("combinations", "%d", len(s.Runs))
+		if s.Resumed > 0 {
+			f.add("resumed", "%d, from the journal", s.Resumed)
+		}
+		t.table(append(f, seconds(s.Seconds)))
+		if !slices.ContainsFunc(s.Runs, func(r lehr.SweepRun) bool { return len(r.Probes)+len(r.Means)+len(r.Failure) > 0 }) {
+			t.note("A sweep keeps values only at its probes: give some with --at.")
+		}
+	}}
+}
+
+// sweep prints a row for each run and probe.
+func (t *text) sweep(s *lehr.SweepResult) {
+	var varied, means []string
+	for _, v := range s.Vary {
+		varied = append(varied, v.Name)
+	}
+	if k := slices.IndexFunc(s.Runs, func(r lehr.SweepRun) bool { return r.Means != nil }); k >= 0 {
+		means = slices.Sorted(maps.Keys(s.Runs[k].Means))
+	}
+	states, actions := s.Problem().StateNames(), s.Problem().ActionNames()
+	rows := [][]string{slices.Concat(varied, states, []string{"value"}, actions, means, []string{"error", "status"})}
+	for _, run := range s.Runs {
+		status, averages := string(run.Status), lehr.Point{}
+		if run.Short != "" {
+			status = "short"
+		}
+		for name, mean := range run.Means {
+			averages[name] = mean
+		}
+		set, bound := cells(run.Set, varied), uncertainty(run.Solution)
+		rest := append(cells(averages, means), optional(bound, rough), status)
+		for _, probe := range run.Probes {
+			rows = append(rows,
+				slices.Concat(set, cells(probe.At, states), []string{within(probe.Value, bound)}, cells(probe.Action, actions), rest))
+		}
+		if len(run.Probes) == 0 {
+			rows = append(rows, slices.Concat(set, slices.Repeat([]string{"-"}, len(states)+1+len(actions)), rest))
+		}
+	}
+	t.table(rows)
+}
