@@ -19,9 +19,10 @@ const (
 // A Sparse is the matrix (Ax)_i = kill_i·x_i + Σ rate_ij·(x_i - x_j) of a Markov chain with any graph, and its solver.
 // Rates and kill are at least 0, and a row's add up to about 1 or less. x is 0 on a closed class with no kill.
 //
-// A chain that mixes quickly is solved by sweeps, and any other by elimination, as complete as its cost allows.
+// It tries methods from the cheapest up, and remembers which have failed: sweeps, exact elimination, a Krylov method alone,
+// and a Krylov method with incomplete factors.
 type Sparse struct {
-	Kill []float64 // by row; SetRow sets it, and the caller may add to it
+	Kill []float64 // by row; only SetRow may change it
 
 	pool  *par.Pool
 	room  []int32 // row i has room from room[i] up to room[i+1]
@@ -33,7 +34,8 @@ type Sparse struct {
 	factors    sparseFactors
 	ordered    bool // factors has the order of these rows
 	factored   bool
-	slow       bool // sweeps are not worth another try
+	slow       bool // sweeps have failed
+	misses     int  // how often the Krylov method has failed without factors
 	krylov     BiCGStab
 	b, y, r    []float64
 	sums, tops []float64 // by chunk
@@ -76,11 +78,11 @@ func (a *Sparse) SetRow(i int, next []int32, p []float64, scale, kill float64) {
 	a.rows[i], a.Kill[i] = vec.Row{Lo: lo, Hi: lo + n, Center: int32(i)}, kill
 }
 
-// Changed says that rows or Kill have changed since the last Solve.
+// Changed says that rows have changed since the last Solve.
 func (a *Sparse) Changed() { a.ordered, a.factored = false, false }
 
-// Slow reports whether the chain was found to mix too slowly for sweeps.
-func (a *Sparse) Slow() bool { return a.slow }
+// Slow reports whether the chain was found to mix so slowly that it needs elimination.
+func (a *Sparse) Slow() bool { return a.slow && a.factored }
 
 // Drifts sets dst to Σ rate_ij·(x_j - x_i) for the rows i from first on.
 func (a *Sparse) Drifts(dst []float64, first int, x []float64) {
@@ -117,19 +119,27 @@ func (a *Sparse) solve(ctx context.Context, b []float64, tol float64, transpose 
 		if stats, err := a.relax(ctx, b, tol); stats.Reached <= tol || err != nil {
 			return stats, err
 		}
-		// Where elimination is dear, a few sweeps are a cheap bet on the next matrix.
-		defer func() { a.slow = a.factors.rung < sparseCoarse }()
+		a.slow = true
+	}
+	a.order()
+	system, tight := sparseSystem{a, transpose}, min(tol, sparseLoosest)
+	// A few slow modes, such as those of absorbing states, defeat sweeps and are nothing to a Krylov method.
+	if a.misses < 2 && !a.factored && !a.factorExactly() {
+		stats, err := a.krylov.Solve(ctx, sparsePlain{system}, a.y, a.factors.open(b), tight, 10-int(4*math.Log10(tight)))
+		if stats.Reached <= max(tol, 1e-12) || err != nil {
+			return stats, err
+		}
+		a.misses++
 	}
 	for {
 		if err := a.factor(ctx); err != nil {
 			return Stats{}, err
 		}
-		system := sparseSystem{a, transpose}
 		if a.factors.exact {
 			system.Precondition(a.y, b)
 			return Stats{Cycles: 1}, nil
 		}
-		stats, err := a.krylov.Solve(ctx, system, a.y, a.factors.open(b), min(tol, sparseLoosest), sparsePatience)
+		stats, err := a.krylov.Solve(ctx, system, a.y, a.factors.open(b), tight, sparsePatience)
 		if err != nil || stats.Reached <= tol || stats.Reached < 1e-9 || !a.factors.refine() {
 			return stats, err
 		}
@@ -145,66 +155,6 @@ func (a *Sparse) hasClosedClass() bool {
 		}
 	}
 	return false
-}
-
-// relax runs Gauss-Seidel sweeps, in a few stages so that threads can share them, and gives up if they are slow.
-//
-// A constant is what sweeps correct most slowly, and A maps it to Kill. So y is kept apart from a constant shift that follows
-// the mean of y: the sweeps see A + β·Kill·1ᵀ, in which that mode is gone.
-func (a *Sparse) relax(ctx context.Context, b []float64, tol float64) (Stats, error) {
-	const stages, slowest, grace = 8, 0.8, 4
-	n, size, total, running := len(b), sparseNorm(b), 0.0, 0.0
-	for i, kill := range a.Kill {
-		if total += kill; a.room[i] < a.room[i+1] {
-			running++
-		}
-	}
-	if clear(a.y); size == 0 {
-		return Stats{}, nil
-	}
-	stage, beta := (n+stages-1)/stages, 1/total-1/running
-	shift, first, sweep := 0.0, 0, 0
-	residuals := func(_, lo, hi int) {
-		a.residuals(b, shift, first+lo, first+hi, lo/sparseChunk, sweep == 0 && first == 0)
-	}
-	for before := 1.0; ; sweep++ {
-		seen := 0.0
-		for first = 0; first < n; first += stage {
-			rows := min(stage, n-first)
-			a.pool.For(rows, sparseChunk, residuals)
-			for chunk := range (rows + sparseChunk - 1) / sparseChunk {
-				shift, seen = shift+beta*a.sums[chunk], max(seen, a.tops[chunk]/size)
-			}
-			vec.Axpy(a.y[first:first+rows], 1, a.r[first:first+rows])
-		}
-		// What a sweep leaves is less than what it saw, by about the rate of convergence.
-		stats := Stats{Cycles: sweep + 1, Reached: seen * min(1, max(0.3, seen/before))}
-		if stats.Reached <= tol || !(seen <= math.Pow(slowest, float64(sweep-grace))) || ctx.Err() != nil {
-			for i := range a.y {
-				if a.room[i] < a.room[i+1] {
-					a.y[i] += shift
-				}
-			}
-			return stats, ctx.Err()
-		}
-		before = seen
-	}
-}
-
-// residuals sets r to b - A(y + shift) on some rows, and records its sum and its size.
-func (a *Sparse) residuals(b []float64, shift float64, lo, hi, chunk int, zero bool) {
-	r, y, kill := a.r[lo:hi], a.y[lo:hi], a.Kill[lo:hi]
-	if zero {
-		clear(r)
-	} else {
-		a.Drifts(r, lo, a.y)
-	}
-	sum := 0.0
-	for i, x := range b[lo:hi] {
-		x += r[i] - kill[i]*(y[i]+shift)
-		r[i], sum = x, sum+x
-	}
-	a.sums[chunk], a.tops[chunk] = sum, sparseNorm(r)
 }
 
 // A sparseSystem is the matrix or its transpose, as an Operator.
@@ -249,3 +199,8 @@ func (s sparseSystem) Precondition(dst, r []float64) {
 		dst[i] = z[place]
 	}
 }
+
+// A sparsePlain is a system with no preconditioner.
+type sparsePlain struct{ sparseSystem }
+
+func (sparsePlain) Precondition(dst, r []float64) { copy(dst, r) }

@@ -12,7 +12,6 @@ import (
 var sparseLadder = [...]float64{0, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, math.Inf(1)}
 
 const (
-	sparseCoarse   = 5  // the first rung that says elimination is dear
 	sparsePatience = 40 // Krylov iterations before the factors are refined
 	sparseRefines  = 3  // each triples the budget
 )
@@ -93,12 +92,33 @@ func (a *Sparse) Closed() (classes [][]int32) {
 	return classes
 }
 
+// factorExactly reports whether exact elimination is within the budget, and tries it only if it was last time.
+func (a *Sparse) factorExactly() bool {
+	if a.factored = a.factors.rung == 0 && a.eliminate(); !a.factored {
+		a.factors.rung = max(a.factors.rung, 1)
+	}
+	return a.factored
+}
+
 // factor eliminates on the finest rung that the budget allows.
 func (a *Sparse) factor(ctx context.Context) error {
-	if a.factored {
-		return nil
+	f := &a.factors
+	if !a.factored && f.roomy && f.rung > 0 {
+		f.rung--
 	}
-	a.order()
+	for !a.factored {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if a.factored = a.eliminate(); !a.factored {
+			f.rung++
+		}
+	}
+	return nil
+}
+
+// resetFactors empties the factors, and allocates them the first time.
+func (a *Sparse) resetFactors() {
 	f := &a.factors
 	if n := len(a.rows); len(f.inverse) != n {
 		f.inverse, f.leak, f.rates = vec.Make[float64](n), vec.Make[float64](n), vec.Make[float64](n)
@@ -108,17 +128,9 @@ func (a *Sparse) factor(ctx context.Context) error {
 		}
 		f.lower, f.upper = newSparseRows(n, 2*entries), newSparseRows(n, 2*entries)
 	}
-	if f.roomy && f.rung > 0 {
-		f.rung--
-	}
-	for !a.eliminate() {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		f.rung++
-	}
-	a.factored = true
-	return nil
+	f.lower.reset()
+	f.upper.reset()
+	f.exact, f.roomy = true, false
 }
 
 // refine raises the budget, and reports whether it could.
@@ -132,10 +144,8 @@ func (f *sparseFactors) refine() bool {
 
 // eliminate reports whether it stayed within a budget of work and memory, which is in proportion to the entries read so far.
 func (a *Sparse) eliminate() bool {
+	a.resetFactors()
 	f := &a.factors
-	f.lower.reset()
-	f.upper.reset()
-	f.exact = true
 	scale, last := math.Pow(3, float64(f.refines)), f.rung == len(sparseLadder)-1
 	work, entries, used := 0, 0, 0.0
 	for k, shut := range f.shut {

@@ -42,7 +42,7 @@ type Chain struct {
 	mixedIsOld bool
 	mixers     []mixer // by worker
 
-	marcher
+	watch
 }
 
 // A worker holds one goroutine's scratch space.
@@ -59,6 +59,7 @@ func New(m *data.MDP, pool *par.Pool) *Chain {
 	c := &Chain{MDP: m, sign: Sign(m), pool: pool, workers: make([]worker, pool.Workers()), choice: make([]int32, n)}
 	c.block = max(1, blockPairs*n/max(len(m.Action), 1))
 	c.ranges = make([][2]float64, (n+c.block-1)/c.block)
+	c.watch = watch{loosest: 1, least: math.Inf(1)}
 	least, most := vec.Range(m.Reward)
 	c.floor = min(c.sign*least, c.sign*most)
 	room := make([]int32, n+1)
@@ -112,7 +113,7 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 	for _, r := range c.ranges {
 		lo, hi = min(lo, r[0]), max(hi, r[1])
 	}
-	c.mixedIsOld = true
+	c.mixedIsOld, c.residual = true, max(-lo, hi)
 	c.picked.Changed()
 	return lo, hi, nil
 }
@@ -139,7 +140,7 @@ func (c *Chain) prepare(p chain.Policy) func(w *worker, p chain.Policy, out chai
 
 // Evaluate implements chain.Chain. On states that the policy never lets end or fade, it changes nothing.
 func (c *Chain) Evaluate(ctx context.Context, x, b []float64, how chain.Accuracy) (float64, error) {
-	stats, err := c.matrix().Solve(ctx, x, b, linear.Options{Tol: how.Tol, Transpose: how.Transpose})
+	stats, err := c.matrix().Solve(ctx, x, b, linear.Options{Tol: min(how.Tol, c.loosest), Transpose: how.Transpose})
 	return stats.Change, err
 }
 

@@ -17,6 +17,7 @@ func (c *Chain) shortestPaths(ctx context.Context, v []float64, goal chain.Goal)
 		return nil, chain.Outcome{Gap: math.Inf(1)}, err
 	}
 	on := &ending{c, first}
+	c.loosest = min(c.loosest, 1e-5) // an error larger than a loop's cost makes the loop look good
 	choice, out, err := c.newton(ctx, on, v, goal)
 	if err == nil && out.Stalled && out.Proven && !goal.Rough {
 		// A proof must allow for the slowest of the policies that tie, which may take 1e15 steps. An estimate need not.
@@ -43,8 +44,9 @@ func (c *Chain) firstPolicy(ctx context.Context, v []float64, goal chain.Goal) (
 		m := *c.MDP
 		m.Factor = 1 - rate
 		d, rates := New(&m, c.pool), c.Start()
-		_, err := new(chain.Solver).Solve(ctx, d, v, chain.Goal{Tau: goal.Tau, Share: 1e-3, Rough: true, Progress: goal.Progress})
-		if err != nil {
+		d.loosest = c.loosest
+		_, _, err := d.newton(ctx, d, v, chain.Goal{Tau: goal.Tau, Share: 1e-3, Rough: true, Progress: goal.Progress})
+		if c.loosest = d.loosest; err != nil {
 			return nil, err
 		}
 		vec.Fill(rates, rate)
@@ -84,10 +86,4 @@ func (e *ending) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, er
 	}
 	copy(e.proper, e.choice)
 	return lo, hi, err
-}
-
-// Evaluate is accurate, because an error larger than a loop's cost makes the loop look good.
-func (e *ending) Evaluate(ctx context.Context, x, b []float64, how chain.Accuracy) (float64, error) {
-	how.Tol = min(how.Tol, 1e-5)
-	return e.Chain.Evaluate(ctx, x, b, how)
 }

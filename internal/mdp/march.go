@@ -1,32 +1,5 @@
 package mdp
 
-import "slices"
-
-// A marcher decides when a chain marches.
-type marcher struct {
-	spent   float64 // on slow steps
-	marched bool
-	before  []float64 // the field that the march replaced, until the next step
-}
-
-// Sweep implements chain.Sweeper. Where the chain mixes slowly, news of a good place may travel one state a step, so once
-// the steps have cost about as much as a march does, it marches. It does so once, and a bad guess costs one step.
-func (c *Chain) Sweep(v []float64, _ float64) {
-	for s, before := range c.before {
-		v[s] = min(v[s], before) // both are costs of policies, and the better at each state can be had
-	}
-	if c.before = nil; c.marched || c.Factor == 1 || !c.matrix().Slow() {
-		return
-	}
-	// Costs in transitions read: a step passes over all of them, and spends about twenty on each of the policy's.
-	all := float64(len(c.Next))
-	row := all / float64(len(c.Action))
-	if c.spent += all + 20*row*float64(c.Size()); 2*c.spent >= all*(row+10) {
-		c.before, c.marched = slices.Clone(v), true
-		c.march(v)
-	}
-}
-
 // march replaces the value of a policy with a guess at the optimum, settling states from the best outward as Dijkstra does.
 // A move to a state that is not settled yet is taken to change nothing. The guess is exact if no action is random
 // and values rise away from the goal.

@@ -2,6 +2,8 @@ package mdp
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -111,6 +113,9 @@ func (c *Chain) newton(ctx context.Context, on chain.Chain, v []float64, goal ch
 	// A proof needs room even where the optimum is 0, and a tenth of the goal is kept for rounding.
 	goal.Gap, goal.Share = max(0.9*goal.Gap, 1e-200), 0.9*goal.Share
 	out, err := new(chain.Solver).Solve(ctx, on, v, goal)
+	if at, ok := errors.AsType[*chain.Infinite](err); ok {
+		err = fmt.Errorf("the solver diverged at %s, although the optimum is finite; try a smaller factor", at.Where)
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, out, err
 	}
