@@ -84,13 +84,11 @@ func (c *course) follow(ctx context.Context, s site, see func(visit) error) (gap
 		if tight, scale, err = c.pass(ctx, s, c.tol, see); err != nil {
 			break
 		}
-		c.share = c.tol / 100
+		off, size := 0.0, math.SmallestNonzeroFloat64
 		for k, sample := range tight {
-			if off := floats.Distance(sample, loose[k], 2); off > 0 {
-				c.share = max(c.share, off/floats.Norm(sample, 2)/2)
-			}
+			off, size = max(off, floats.Distance(sample, loose[k], math.Inf(1))), max(size, floats.Norm(sample, math.Inf(1)))
 		}
-		if c.share <= c.Tol/10 || c.tol <= leastTol {
+		if c.share = max(c.tol/100, off/size/2); c.share <= c.Tol/10 || c.tol <= leastTol {
 			return c.share * scale, nil
 		}
 		loose, c.tol = tight, c.tol/10

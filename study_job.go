@@ -49,26 +49,26 @@ func (j *studyJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes, size := new(studyNotes), max(s.size(audit.Best), math.SmallestNonzeroFloat64)
+	notes := new(studyNotes)
+	var first []float64 // the first iterate's field, which gives the refinement a scale where the optimum is 0
 	if j.iterates != nil {
+		first = s.(gridSite).Chain.Shifted(audit.Best, j.iterates.iterates[0].offset)
 		err = j.replay(ctx, s.(gridSite), audit, notes)
 	} else {
-		var gap float64
-		gap, err = j.follow(ctx, s, func(v visit) error {
+		notes.gap, err = j.follow(ctx, s, func(v visit) error {
 			if v.index == 0 {
-				*notes = studyNotes{scale: size}
+				*notes, first = studyNotes{}, slices.Clone(v.Policy.Field)
+				notes.scale = max(s.size(audit.Best), s.size(first), math.SmallestNonzeroFloat64)
 			}
-			notes.scale = max(notes.scale, s.size(v.Value))
 			err := j.look(ctx, s, audit, v, notes)
 			if on, ok := s.(gridSite); ok && !j.gradient && !on.Fixed && on.Chain.Smoothing() {
 				j.keep(on, audit.Best, v, notes)
 			}
 			return err
 		})
-		notes.gap = gap
 	}
-	// The gap counts against the scale of the optimum, which may be less than that of the values.
-	out := &grid.Outcome{Fields: []grid.Field{oneField(audit.Best, grid.Pays, 1)}, Gap: notes.gap * size / notes.scale, Extra: notes}
+	out := &grid.Outcome{Gap: notes.gap, Extra: notes}
+	out.Fields = []grid.Field{oneField(audit.Best, grid.Pays, 1), oneField(first, grid.Pays, 1)}
 	for _, m := range notes.trace {
 		for _, p := range m.Probes {
 			out.Numbers = append(out.Numbers, grid.Number{Value: p.Value, Scale: notes.scale})

@@ -15,6 +15,9 @@ func mustStudy(t testing.TB, p *lehr.Problem, o lehr.StudyOptions) *lehr.StudyRe
 	if err != nil {
 		t.Fatal(err)
 	}
+	if s.Short != "" && o.Memory == 0 {
+		t.Fatalf("short: %s", s.Short)
+	}
 	return s
 }
 
@@ -26,9 +29,6 @@ func TestRates(t *testing.T) {
 			s := mustStudy(t, openCase(t, name), lehr.StudyOptions{
 				Options: atX(0.3), Descent: lehr.Descent{Until: 1000}, Schedules: []string{"1/(1+s)", "1/sqrt(1+s)"},
 			})
-			if s.Short != "" {
-				t.Error(s.Short)
-			}
 			for k, run := range s.Runs {
 				wantNear(t, "the rate of "+run.Schedule, *run.Rate, want[k], 0.1)
 				for _, m := range run.Trace {
