@@ -15,6 +15,9 @@ type Goal struct {
 	Share float64 // the same as a share of the largest absolute value; the greater of the two counts
 	Rough bool    // an estimate will do: skip the proof
 
+	// MoreSteps raises the limit on steps, for a chain that has no coarser version to start from.
+	MoreSteps int
+
 	// Progress, if set, hears the estimated distance from the optimum before each step.
 	Progress func(step int, distance float64)
 }
@@ -77,7 +80,7 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 		if math.IsInf(out.Gap, 1) {
 			out.Gap, out.Proven = pace.distance(), false
 		}
-		stalled := pace.stalled() || step == maxSteps
+		stalled := pace.stalled() || step == maxSteps+goal.MoreSteps
 		switch {
 		case out.Gap <= want && (out.Proven || goal.Rough):
 			return out, nil

@@ -130,6 +130,28 @@ func TestNewsCrossesALongCorridorInAFewSteps(t *testing.T) {
 	}
 }
 
+// A fair walk may stop for max(0, K - s). Until it does, its value is a multiple of ρ^s, where γ(ρ + 1/ρ) = 2.
+func TestEdgeOfAStoppingRegion(t *testing.T) {
+	const states, strike, factor = 3000, 500, 1 - 2e-5
+	m := generated(states+1, 2, factor, func(s, stop int, to func(int, float64)) float64 {
+		if stop == 1 || s == states {
+			to(states, 1)
+			return float64(max(0, strike-s))
+		}
+		to(max(0, s-1), 1)
+		to(s+1, 1)
+		return 0
+	})
+	rho, want := (1-math.Sqrt(1-factor*factor))/factor, 0.0
+	for edge := range strike {
+		want = max(want, float64(strike-edge)*math.Pow(rho, float64(strike-edge)))
+	}
+	got, out, err := New(m, nil).Solve(t.Context(), chain.Goal{Gap: 1e-6})
+	if err != nil || out.Steps > 80 || !(math.Abs(got.Value[strike]-want) <= 1e-6) {
+		t.Errorf("got %v with %+v and %v, want %v", got.Value[strike], out, err, want)
+	}
+}
+
 func TestOccupancyIsTheTransposeOfValue(t *testing.T) {
 	m := stock(100, 0.97)
 	c := New(m, nil)

@@ -112,6 +112,7 @@ func (c *Chain) optimize(ctx context.Context, v []float64, goal chain.Goal) (cho
 func (c *Chain) newton(ctx context.Context, on chain.Chain, v []float64, goal chain.Goal) ([]int32, chain.Outcome, error) {
 	// A proof needs room even where the optimum is 0, and a tenth of the goal is kept for rounding.
 	goal.Gap, goal.Share = max(0.9*goal.Gap, 1e-200), 0.9*goal.Share
+	goal.MoreSteps = c.Size()
 	out, err := new(chain.Solver).Solve(ctx, on, v, goal)
 	if at, ok := errors.AsType[*chain.Infinite](err); ok {
 		err = fmt.Errorf("the solver diverged at %s, although the optimum is finite; try a smaller factor", at.Where)

@@ -12,13 +12,14 @@ type watch struct {
 	previous        []float64 // the field after the step before
 	loosest         float64   // the accuracy that every Evaluate must have
 
+	steps   int
 	spent   float64 // on slow steps
 	marched bool
 	before  []float64 // the field that the march replaced, until the next step
 }
 
 // Sweep implements chain.Sweeper.
-func (c *Chain) Sweep(v []float64, _ float64) {
+func (c *Chain) Sweep(v []float64, tau float64) {
 	for s, before := range c.before {
 		v[s] = min(v[s], before) // both are costs of policies, and the better at each state can be had
 	}
@@ -27,6 +28,30 @@ func (c *Chain) Sweep(v []float64, _ float64) {
 	if c.shouldMarch() {
 		c.before, c.marched = slices.Clone(v), true
 		c.march(v)
+	} else if c.steps++; c.steps > creeping && tau == 0 {
+		c.relax(v)
+	}
+}
+
+// creeping is the number of steps after which the policy is taken to change by a state or so at a time,
+// as at the edge of a stopping region.
+const creeping = 30
+
+// relax makes a Gauss-Seidel sweep of the Bellman equation in each direction, which moves such an edge by many states.
+func (c *Chain) relax(v []float64) {
+	first, start := c.First, c.MDP.Start
+	for i := range 2 * len(v) {
+		s, change := min(i, 2*len(v)-1-i), 0.0
+		for k := first[s]; k < first[s+1]; k++ {
+			drift := 0.0
+			for e := start[k]; e < start[k+1]; e++ {
+				drift += c.Probability[e] * (v[c.Next[e]] - v[s])
+			}
+			if q := c.cost(k) - (1-c.Factor)*v[s] + c.Factor*drift; q < change {
+				change = q
+			}
+		}
+		v[s] += change
 	}
 }
 
