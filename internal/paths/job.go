@@ -160,10 +160,20 @@ func (j *job) scale(b *batch) float64 {
 	const leastShare = 0.02
 	own := max(math.Abs(b.total.mean), leastShare*j.wideScale(b))
 	_, least := b.stepBias()
-	if j.scheme.random() && b.age.mean/j.step*max(leastShortening, least/(j.Bias*own)) > cheapSteps {
+	// The bias falls as the step does, and the noise in measuring it at best as its root.
+	shortening := max(leastShortening, least/(j.Bias*own), math.Pow(j.leastNoise(b)/(j.Bias*own), 2))
+	if j.scheme.random() && b.age.mean/j.step*shortening > cheapSteps {
 		return j.wideScale(b)
 	}
 	return own
+}
+
+// mostTrialPaths returns how many paths one trial may take.
+func (j *job) mostTrialPaths() float64 { return max(128*expr.Block, 2*float64(j.Paths)) }
+
+// leastNoise returns about what noise would add to the estimate of the bias, after the longest trial.
+func (j *job) leastNoise(b *batch) float64 {
+	return 2 * b.rises[0].deviation() / math.Sqrt(j.mostTrialPaths())
 }
 
 func (j *job) wideScale(b *batch) float64 {
@@ -261,7 +271,7 @@ func (j *job) allowed(b *batch) float64 {
 
 // trial compares three steps on the same noise, with more paths for as long as they might change the verdict.
 func (j *job) trial(ctx context.Context) (*batch, error) {
-	const first, leastCap, resolved = 4 * expr.Block, 128 * expr.Block, 4
+	const first, resolved = 4 * expr.Block, 4
 	const guarded = 16 * expr.Block // the coarsest step is only a guard, and needs no more paths than this
 	all := &batch{}
 	for n := first; ; n = int(all.total.n) {
@@ -278,9 +288,8 @@ func (j *job) trial(ctx context.Context) (*batch, error) {
 		all.merge(b)
 		bias, least := all.stepBias()
 		allowed, noise := j.allowed(all), all.rises[0].stderr()
-		most := max(leastCap, 2*float64(j.Paths))
-		hopeless := least > allowed || 2*noise*math.Sqrt(all.total.n/most) > allowed
-		if hopeless || noise <= allowed/resolved || bias+noise/2 <= allowed || all.total.n >= most {
+		hopeless := max(least, j.leastNoise(all)) > allowed
+		if hopeless || noise <= allowed/resolved || bias+noise/2 <= allowed || all.total.n >= j.mostTrialPaths() {
 			return all, nil
 		}
 	}
