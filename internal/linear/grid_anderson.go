@@ -55,12 +55,9 @@ func (a *anderson) record(_, lo, hi int) {
 
 // stepLine moves a line of y by f, less the weighted moves.
 func (a *anderson) stepLine(_ int, ln *line) float32 {
-	step := a.fine.row(ln, a.fine.x)
-	if a.last != nil {
-		copy(a.of(a.last, ln), step)
-		step = a.of(a.step, ln)
-		copy(step, a.of(a.last, ln))
-	}
+	f, step := a.fine.row(ln, a.fine.x), a.of(a.step, ln)
+	copy(a.of(a.last, ln), f)
+	copy(step, f)
 	for j := range a.used {
 		vec.Combine(step, step, float32(-a.weights[j]), a.of(a.moves[j], ln))
 	}

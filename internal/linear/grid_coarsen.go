@@ -54,13 +54,13 @@ func (l *level) arrange() {
 			l.factorLines(l.lines[lo:min(lo+vec.Lanes, hi)])
 		}
 	}
-	l.coarsenTask = func(_, lo, hi int) {
+	l.coarsenTask = func(worker, lo, hi int) {
 		for ; lo < hi; lo += vec.Lanes {
 			lines := l.lines[lo:min(lo+vec.Lanes, hi)]
 			l.factorLines(lines)
 			for k := range lines {
 				if lines[k].coarse != nil {
-					l.coarsenLine(&lines[k])
+					l.coarsenLine(worker, &lines[k])
 				}
 			}
 		}
@@ -90,8 +90,8 @@ func (l *level) share(first, count int) (mean float64) {
 	return mean
 }
 
-// kept returns the parity of the positions on l.axis that the next level keeps. No two of the others may be adjacent.
-func (l *level) kept() int {
+// keptParity returns the parity of the positions on l.axis that the next level keeps. No two of the others may be adjacent.
+func (l *level) keptParity() int {
 	if l.across.wraps(l.axis) {
 		return 0
 	}
@@ -100,11 +100,12 @@ func (l *level) kept() int {
 
 // halve makes the next level, and connects the lines of the two.
 func (l *level) halve() {
-	across, kept := l.across, l.kept()
+	across, kept := l.across, l.keptParity()
 	across.Dims = slices.Clone(across.Dims)
 	across.Dims[l.axis] = (across.Dims[l.axis] + 1 - kept) / 2
 	l.next = newLevel(*l.compact, nil, across, l.length, l.cyclic, l.pool)
 	l.next.transposed = l.transposed
+	l.next.brief = l.finest && l.axes-l.regimes > 1
 	neighbor := func(ln *line, field int) *line {
 		if lines := ln.to[field-1]; lines != missing {
 			return &l.lines[ln.index+lines]
@@ -133,15 +134,17 @@ func (l *level) exits(ln *line) vec.Exits {
 // coarsenLine builds a line of the next level by cyclic reduction. For each unit of time on a line that is kept, the
 // chain spends rate/exits on a dropped neighbor. The coarse line takes on the neighbor's rates with that weight,
 // except the rate of coming back. Nothing is subtracted, so the result is again a chain.
-func (l *level) coarsenLine(ln *line) {
+func (l *level) coarsenLine(worker int, ln *line) {
 	c, next := l.compact, l.next
 	kill := next.row(ln.coarse, killField)
 	copy(kill, l.compactRow(ln, killField))
+	weights := [2]int{l.spare + 2*worker*(l.stride+2*vec.Lanes)}
+	weights[1] = weights[0] + l.stride
 	fields, sides := [2]int{c.up(l.axis), c.down(l.axis)}, [2]*line{ln.up, ln.down}
 	for side, neighbor := range sides {
 		if neighbor.dropped() {
 			exits := l.exits(neighbor)
-			vec.Weights(l.row(ln, l.x+side), kill, l.compactRow(ln, fields[side]), &exits)
+			vec.Weights(l.mem[weights[side]:][:l.width], kill, l.compactRow(ln, fields[side]), &exits)
 		}
 	}
 	for field := range c.fields() {
@@ -149,7 +152,7 @@ func (l *level) coarsenLine(ln *line) {
 		own, count := l.compactRow(ln, field), 0
 		for side, neighbor := range sides {
 			if neighbor.dropped() && field != fields[1-side] {
-				terms[count] = vec.Term{Rate: (l.x + side) * l.stride, X: neighbor.at - ln.at + (l.firstCompact+field)*l.stride}
+				terms[count] = vec.Term{Rate: weights[side] - ln.at, X: neighbor.at - ln.at + (l.firstCompact+field)*l.stride}
 				if count++; field == fields[side] {
 					own = l.zeros
 				}
@@ -158,7 +161,7 @@ func (l *level) coarsenLine(ln *line) {
 		if field == killField {
 			own = kill
 		}
-		vec.Assemble(next.row(ln.coarse, field), own, l.zeros, l.mem, ln.at, terms[:count])
+		vec.Assemble(next.row(ln.coarse, field), own, l.zeros, l.mem, ln.at, terms[:count], l.lookahead)
 	}
 	if l.across.wraps(l.axis) && next.across.Dims[l.axis] == 1 { // the arms now end where they start
 		clear(next.row(ln.coarse, fields[0]))
@@ -179,31 +182,31 @@ func (l *level) transfer(dst, plus, x []float32, kept, dropped *line, above, res
 		field = l.compact.up(l.axis)
 	}
 	exits := l.exits(dropped)
-	vec.Transfer(dst, plus, x, l.compactRow(from, field), &exits)
+	vec.Transfer(dst, plus, x, l.compactRow(from, field), &exits, l.lookahead)
 }
 
-// restrict sets the source of a kept line's coarse twin from its own residual and those of its neighbors.
-func (l *level) restrict(ln *line, own []float32) {
-	dst := l.next.row(ln.coarse, l.next.source)
+// restrict sets the source of a kept line's coarse twin from the residual, which is in the given field.
+func (l *level) restrict(ln *line, field int) {
+	dst, sum := l.next.row(ln.coarse, l.next.source), l.row(ln, field)
 	for side, neighbor := range [2]*line{ln.up, ln.down} {
 		if neighbor.dropped() {
-			l.transfer(dst, own, l.row(neighbor, l.seen), ln, neighbor, side == 0, true)
-			own = dst
+			l.transfer(dst, sum, l.row(neighbor, field), ln, neighbor, side == 0, true)
+			sum = dst
 		}
 	}
-	if &own[0] != &dst[0] {
-		copy(dst, own)
+	if &sum[0] != &dst[0] {
+		copy(dst, sum)
 	}
 }
 
-// correct adds the solution of the next level to a line. If fresh is set, the line counts as 0.
-func (l *level) correct(ln *line, fresh bool) {
+// correct adds the solution of the next level to a line. If zero is set, the line counts as 0.
+func (l *level) correct(ln *line, zero bool) {
 	x := l.row(ln, l.x)
 	plus := x
-	if fresh {
+	if zero {
 		plus = l.zeros
 	}
-	if ln.coarse != nil {
+	if ln.kept() {
 		vec.Combine(x, plus, 1, l.next.row(ln.coarse, l.next.x))
 		return
 	}

@@ -1,7 +1,6 @@
 package linear
 
 import (
-	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -107,13 +106,10 @@ func (l *level) limitMixed(ln *line, p *pattern, first, halved int) {
 		if pair[0] == halved || pair[1] == halved {
 			scale = 0.5
 		}
-		weight, negative := l.row(ln, first+p.mixedField(k)), l.row(ln, first+p.mixedField(k)+1)
-		a, b := l.row(ln, first+p.up(pair[0])), l.row(ln, first+p.down(pair[0]))
-		c, d := l.row(ln, first+p.up(pair[1])), l.row(ln, first+p.down(pair[1]))
-		for i, w := range weight {
-			bound := float32(math.Sqrt(float64(min(a[i], b[i]))*float64(min(c[i], d[i])))) / 2
-			weight[i] = max(-bound, min(scale*w, bound))
-			negative[i] = -weight[i]
+		var axes [2]vec.Exits
+		for j, axis := range pair {
+			axes[j] = vec.Exits{Up: l.row(ln, first+p.up(axis)), Down: l.row(ln, first+p.down(axis))}
 		}
+		vec.LimitMixed(l.row(ln, first+p.mixedField(k)), l.row(ln, first+p.mixedField(k)+1), scale, axes)
 	}
 }

@@ -7,38 +7,8 @@ import (
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
-// An effort is a way to solve. Each is slower than the last on easy systems, and copes with harder ones.
-type effort int
-
-const (
-	plainCycles effort = iota // V-cycles in float32
-	mixedCycles               // with a float64 residual and Anderson mixing
-	mixedSweeps               // and with sweeps that follow the flow
-	elimination               // the solver for any graph
-)
-
-// paces say, by effort, how much a number of steps must cut the residual for that effort to be kept.
-var paces = [...]struct {
-	steps int
-	cut   float64
-}{plainCycles: {1, 0.45}, mixedCycles: {3, 0.2}, mixedSweeps: {2 * memory, 0.3}, elimination: {2, 0.5}}
-
-// escalation remembers the effort that the last matrix took, for the next one is usually like it.
-type escalation struct {
-	effort         effort
-	age, retryWait int // in matrices
-}
-
-// newMatrix gives less effort another chance now and then.
-func (e *escalation) newMatrix() {
-	e.effort = min(e.effort, mixedSweeps)
-	if e.age++; e.effort > plainCycles && e.age > 8+e.retryWait {
-		e.effort, e.age, e.retryWait = plainCycles, 0, 2*e.age
-	}
-}
-
 func (m *multigrid) solve(ctx context.Context, x, b []float64, o Options, changed bool) (stats Stats, err error) {
-	m.prepare(o.Transpose, changed)
+	m.prepare(o, changed)
 	m.x, m.b = x, b
 	defer func() { m.x, m.b = nil, nil }()
 	norm := m.load()
@@ -55,17 +25,23 @@ func (m *multigrid) solve(ctx context.Context, x, b []float64, o Options, change
 	return stats, err
 }
 
-func (m *multigrid) prepare(transpose, changed bool) {
+// prepare sets up as much as the solve needs.
+func (m *multigrid) prepare(o Options, changed bool) {
 	l := m.fine
-	turned := transpose != l.transposed
+	turned := o.Transpose != l.transposed
 	for c := l; c != nil && turned; c = c.next {
-		c.orient(transpose)
+		c.orient(o.Transpose)
 	}
 	if changed {
 		m.newMatrix()
 		m.resort = nil
 	}
-	if changed || turned && l.cyclic {
+	brief := m.effort == plainCycles && o.Tol >= briefTol && !turned
+	switch {
+	case changed && brief && m.reuse.try():
+		l.setUp(false)
+	case changed || turned && l.cyclic || m.reuse.stale && !brief:
+		m.reuse.stale, m.reuse.fit = false, false
 		l.setUp(true)
 	}
 }
@@ -77,17 +53,24 @@ const float32Floor = 1e-6
 // Otherwise it leaves what they found in the finest level.
 func (m *multigrid) cycle(ctx context.Context, norm, tol float64, stats *Stats) (done bool, err error) {
 	l := m.fine
-	l.run(l.zebra.down)
+	l.run(l.light.down)
 	last, slow := math.Inf(1), 0
-	for l.first = true; ctx.Err() == nil; l.first = false {
+	for count := 0; ctx.Err() == nil; count++ {
+		l.first = count == 0
 		l.next.cycle(false)
-		reached := l.run(l.again) / norm
+		reached := l.run(l.again[count%2]) / norm
 		floor := max(m.rounding()/norm, float32Floor)
 		stats.Cycles++
 		if stats.Reached = max(reached, floor); stats.Reached <= tol {
+			m.reuse.note(math.Pow(stats.Reached, 1/float64(count+1)))
 			l.forLines(m.store)
 			stats.Change = l.takeNorm() / m.scale
 			return true, nil
+		}
+		if m.reuse.stale && (reached <= floor || !(reached < min(last*stalePace, 1))) {
+			m.reuse.fail()
+			l.setUp(true)
+			return m.cycle(ctx, norm, tol, stats)
 		}
 		if reached <= floor {
 			return false, nil

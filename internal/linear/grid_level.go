@@ -85,9 +85,11 @@ type level struct {
 	links  *linkTable // only on the finest level, and then perhaps nil
 
 	width, stride, pitch int // of a row in whole vectors; from field to field; from line to line
+	lookahead            int // how far beyond what they read the lesser kernels prefetch: a line, if that is short
 	inverse, source, x   int // fields
 	seen                 int // the right-hand side with which the line was last solved, and then its residual
 	spike                int // for cyclic lines, the response to their last node
+	spare                int // where the scratch rows of the workers start in mem
 	mem, zeros           []float32
 	lines                []line
 	classes              []*class
@@ -101,7 +103,9 @@ type level struct {
 	transposed bool
 	staged     bool      // the right-hand side of a line must be complete before its solve starts
 	blocks     []*banded // if not nil, the regimes of each position are relaxed together
-	axis       int       // that the next level halves
+	finest     bool
+	brief      bool // it is smoothed only on the way up, for the level above has halved another axis that is like its own
+	axis       int  // that the next level halves
 	next       *level
 	plan
 
@@ -123,12 +127,28 @@ type class struct {
 	to, from []int // by band, how many lines on its arm ends, and the arm that ends here starts; or missing
 	terms    []vec.Term
 	shifts   []int // by term
-
-	// Ways to solve the line: with its neighbors, remembering the right-hand side or not; without them; and from seen.
-	recorded, plain, alone, finish vec.Stencil
+	stencils [visits]vec.Stencil
 }
 
-const missing = 1 << 30
+// A visit is an occasion on which a line is solved. It settles what is read, kept and prefetched.
+type visit int
+
+const (
+	fresh        visit = iota // the neighbors count as 0
+	firstDropped              // the three steps of a striped level
+	thenKept
+	lastDropped
+	recordedKept // as thenKept, but the right-hand side stays in seen, as it does for all below
+	ascending
+	descending
+	assembled // seen has the right-hand side already
+	visits
+)
+
+const (
+	missing  = 1 << 30
+	longLine = 512 // the processor prefetches longer lines by itself
+)
 
 // newLevel returns a level of zeros. If compact is not nil, there is room for a second matrix of that pattern.
 func newLevel(p pattern, compact *pattern, across Shape, length int, cyclic bool, pool *par.Pool) *level {
@@ -153,8 +173,12 @@ func newLevel(p pattern, compact *pattern, across Shape, length int, cyclic bool
 		l.stride = l.width + roundUp(reach, vec.Lanes)
 	}
 	l.pitch = fields * l.stride
+	if length < longLine {
+		l.lookahead = l.pitch
+	}
 	l.lines = make([]line, across.size())
-	l.mem = vec.Make[float32](roundUp(len(l.lines), vec.Lanes)*l.pitch + l.stride)
+	l.spare = roundUp(len(l.lines), vec.Lanes) * l.pitch
+	l.mem = vec.Make[float32](l.spare + 2*pool.Workers()*(l.stride+2*vec.Lanes))
 	l.zeros, l.norms = make([]float32, l.width), make([]workerNorm, pool.Workers())
 	l.classify()
 	return l
@@ -235,7 +259,6 @@ func (l *level) orient(transposed bool) {
 	s := vec.Stencil{
 		Source: l.source * l.stride, Seen: l.seen * l.stride, X: l.x * l.stride, Inverse: l.inverse * l.stride,
 		Lower: l.down(l.axes) * l.stride, Upper: l.up(l.axes) * l.stride, Width: l.width,
-		Ahead: 2*l.pitch + l.stride, AheadStep: min(l.x, 8) * vec.Lanes,
 	}
 	if transposed {
 		s.Lower, s.Upper = s.Upper-1, s.Lower+1
@@ -253,8 +276,46 @@ func (l *level) orient(transposed bool) {
 				l.staged = l.staged || lines == 0
 			}
 		}
-		c.recorded, c.plain, c.alone, c.finish = s, s, s, s
-		c.recorded.Terms, c.plain.Terms = c.terms, c.terms
-		c.plain.Seen, c.alone.Seen, c.finish.Source = s.X, s.X, s.Seen
+		for v := range visits {
+			own := &c.stencils[v]
+			if *own, own.Ahead = s, l.ahead(v); v < recordedKept {
+				own.Seen = s.X
+			}
+			if v == assembled {
+				own.Source = s.Seen
+			} else if v != fresh {
+				own.Terms = c.terms
+			}
+		}
 	}
+}
+
+// ahead returns what to prefetch during a visit. Solving takes about as long as fetching, so the two should overlap evenly.
+func (l *level) ahead(v visit) [2]vec.Prefetch {
+	piece := func(lines, from, to, k, pieces int) vec.Prefetch { // of the fields from one to another, some lines on
+		step := ((to+1-from)*vec.Lanes + pieces - 1) / pieces
+		return vec.Prefetch{Start: lines*l.pitch + from*l.stride + k*step*l.width/vec.Lanes, Step: min(step, 48)}
+	}
+	halves := func(lines, to, pieces int) [2]vec.Prefetch {
+		return [2]vec.Prefetch{piece(lines, 1, to, 0, pieces), piece(lines, 1, to, 1, pieces)}
+	}
+	last := l.x
+	if v >= recordedKept {
+		last = l.seen
+	}
+	switch {
+	case v == assembled:
+		return [2]vec.Prefetch{}
+	case v == ascending:
+		return halves(1, last, 2)
+	case v == descending:
+		return halves(-1, last, 2)
+	case v == fresh:
+		return [2]vec.Prefetch{piece(2, l.leaks(), l.x, 0, 1), piece(1, 1, l.leaks()-1, 0, 1)}
+	case v == firstDropped:
+		return halves(2, last, 3)
+	case v == lastDropped:
+		return [2]vec.Prefetch{piece(4, 1, last, 2, 3), piece(5, 1, last, 2, 3)}
+	}
+	return halves(2, last, 3)
 }

@@ -18,6 +18,7 @@ type multigrid struct {
 	exact  []float64 // by line and field, the rates before rounding; nil if the rounded ones will do
 
 	escalation
+	reuse  reuse
 	mixer  *anderson   // made when first needed
 	resort *lastResort // likewise
 
@@ -46,7 +47,7 @@ func newMultigrid(s Shape, links []float64, pool *par.Pool) *multigrid {
 		}
 		m.lineOf[index], m.rowOf[k] = &l.lines[k], index*n
 	}
-	l.walls = make([]bool, p.firstJump())
+	l.finest, l.walls = true, make([]bool, p.firstJump())
 	for axis := p.regimes; axis < p.axes; axis++ {
 		l.walls[p.down(axis)], l.walls[p.up(axis)] = corner[axis] == 0, corner[axis]+box.Dims[axis] == all.Dims[axis]
 	}
@@ -126,7 +127,7 @@ func (m *multigrid) exactRow(ln *line, field int) []float64 {
 func (m *multigrid) setRows(first int, rates [][]float64, kill []float64) {
 	at := m.locate(first)
 	set := func(field int, values []float64) {
-		vec.Narrow(m.fine.row(at.line, field)[at.i:][:len(kill)], values)
+		vec.Narrow(m.fine.row(at.line, field)[at.i:][:len(kill)], values, m.fine.pitch)
 		if m.exact != nil {
 			copy(m.exactRow(at.line, field)[at.i:], values[:len(kill)])
 		}

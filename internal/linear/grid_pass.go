@@ -6,13 +6,23 @@ import (
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
-// A stage is one operation on some lines, which are listed by slab: by their position on the level's longest axis.
+// A stage is one operation on some lines. It may read what the stage before wrote in their neighbors.
 type stage struct {
-	slabs [][]*line
+	lines choice
 	do    func(ln *line) (residual float32)
 }
 
-// A pass runs stages in one trip through memory, each a few slabs behind the last.
+// A choice is a kind of line.
+type choice int
+
+const (
+	everyLine choice = iota
+	keptLines
+	droppedLines
+)
+
+// A pass runs stages in one trip through memory, each a few slabs behind the last. A slab is the lines at one position
+// on level.slabAxis. If a few slabs do not fit the cache, the next axis is cut into tiles, which lean by the same rule.
 //
 // The slabs are split into strips. First each strip does what needs no other strip, which is less for each later stage.
 // Then the seams between strips are done. The strips depend only on the size of the level, so the result does not depend
@@ -20,9 +30,11 @@ type stage struct {
 type pass struct {
 	level        *level
 	stages       []stage
-	lag          int  // how many slabs a stage may reach
-	strips       int  // 1 for a single stage that runs from end to end
-	descending   bool // only with one strip
+	descending   bool
+	slabs, lag   int // lag is how many slabs a stage may reach
+	rows, lean   int // the same for the next axis
+	tile, row    int // rows in a tile, and lines in a row
+	strips       int
 	inner, seams func(worker, lo, hi int)
 }
 
@@ -35,71 +47,90 @@ type workerNorm struct {
 const (
 	taskNodes = 8192 // the least work that is worth handing to another thread
 	maxStrips = 16
+	tileBytes = 96 << 10 // of one slab
+	minTile   = 4
 	minFused  = 4 // strips; with fewer, stages run one by one, so that threads have enough to share
 )
 
-// passes returns what runs the stages in order.
-func (l *level) passes(stages ...stage) (all []*pass) {
-	lag := max(l.reach(l.slabAxis), 1)
-	if l.links != nil {
-		lag = max(lag, l.links.reach[l.slabAxis])
+// passes returns what runs the stages in order, in at most so many strips.
+func (l *level) passes(strips int, descending bool, stages ...stage) (all []*pass) {
+	p := &pass{level: l, stages: stages, descending: descending, strips: 1}
+	p.slabs, p.lag = l.across.Dims[l.slabAxis], l.farthest(l.slabAxis)
+	room, work := p.slabs/((2*len(stages)+1)*p.lag), len(l.lines)*l.length/taskNodes
+	if half := len(stages) / 2; half > 0 && room < min(minFused, strips, max(work, 1)) {
+		return append(l.passes(strips, descending, stages[:half]...), l.passes(strips, descending, stages[half:]...)...)
 	}
-	limit := min(len(stages[0].slabs)/((2*len(stages)+1)*lag), len(l.lines)*l.length/taskNodes, maxStrips)
-	if limit < minFused && len(stages) > 1 {
-		for _, s := range stages {
-			all = append(all, l.passes(s)...)
-		}
-		return all
-	}
-	p := &pass{level: l, stages: stages, lag: lag, strips: 1}
-	for 2*p.strips <= limit {
+	for 2*p.strips <= min(room, work, strips) {
 		p.strips *= 2
 	}
-	slabs := len(stages[0].slabs)
-	p.inner = func(worker, k, _ int) { p.wave(worker, k*slabs/p.strips, (k+1)*slabs/p.strips, lag) }
-	p.seams = func(worker, k, _ int) { p.wave(worker, k*slabs/p.strips, k*slabs/p.strips, -lag) }
+	p.rows, p.tile, p.row = 1, 1, Shape{Dims: l.across.Dims[l.slabAxis+1:]}.size()
+	if axis := l.slabAxis + 1; axis < l.axes && !l.across.wraps(axis) {
+		p.rows, p.lean = l.across.Dims[axis], l.farthest(axis)
+		p.row /= p.rows
+		p.tile = max(tileBytes/(4*l.pitch*p.row), minTile)
+	}
+	if p.strips == 1 && (len(stages) == 1 || !l.across.wraps(l.slabAxis)) {
+		p.inner = func(worker, _, _ int) { p.run(worker, 0, p.slabs, 0) }
+		return []*pass{p}
+	}
+	p.inner = func(worker, k, _ int) { p.run(worker, k*p.slabs/p.strips, (k+1)*p.slabs/p.strips, p.lag) }
+	p.seams = func(worker, k, _ int) { p.run(worker, k*p.slabs/p.strips, k*p.slabs/p.strips, -p.lag) }
 	return []*pass{p}
 }
 
-// sweep returns what runs a stage from one end of the level to the other.
-func (l *level) sweep(s stage, descending bool) []*pass {
-	return []*pass{{level: l, stages: []stage{s}, strips: 1, descending: descending}}
+// farthest returns how far along an axis a stage may read.
+func (l *level) farthest(axis int) int {
+	if l.links != nil {
+		return max(l.reach(axis), l.links.reach[axis])
+	}
+	return l.reach(axis)
 }
 
 // run runs passes, and returns the largest residual that they met.
 func (l *level) run(passes []*pass) float64 {
 	for _, p := range passes {
-		switch s := p.stages[0]; {
-		case p.strips > 1:
-			l.pool.For(p.strips, 1, p.inner)
-			l.pool.For(p.strips, 1, p.seams)
-		case p.descending:
-			for slab := len(s.slabs) - 1; slab >= 0; slab-- {
-				for k := len(s.slabs[slab]) - 1; k >= 0; k-- {
-					s.do(s.slabs[slab][k])
-				}
-			}
-		default:
-			p.wave(0, 0, len(s.slabs), 0)
+		if p.descending {
+			l.lookahead = -l.lookahead
 		}
+		l.pool.For(p.strips, 1, p.inner)
+		if p.seams != nil {
+			l.pool.For(p.strips, 1, p.seams)
+		}
+		l.lookahead = abs(l.lookahead)
 	}
 	return l.takeNorm()
 }
 
-// wave runs the stages on the slabs from lo to hi, with each stage drawn in by one more margin at both ends.
-func (p *pass) wave(worker, lo, hi, margin int) {
-	slabs, count := len(p.stages[0].slabs), len(p.stages)
-	for front := lo + min(margin, 0); front < hi+count*p.lag+max(-count*margin, 1); front++ {
-		for k := range p.stages {
-			s, slab, inset := &p.stages[k], front-k*p.lag, (k+1)*margin
-			if slab < lo+inset || slab >= hi-inset {
-				continue
+// run runs the stages on the slabs from lo to hi, with each stage drawn in by one more margin at both ends.
+func (p *pass) run(worker, lo, hi, margin int) {
+	last := len(p.stages) - 1
+	for start := 0; start < p.rows+last*p.lean; start += p.tile {
+		for front := lo + min(margin, 0); front < hi+last*p.lag+(last+1)*max(-margin, 0); front++ {
+			for k := range p.stages {
+				slab, inset, row := front-k*p.lag, (k+1)*margin, start-k*p.lean
+				if slab < lo+inset || slab >= hi-inset {
+					continue
+				}
+				if slab < 0 {
+					slab += p.slabs
+				}
+				p.visit(worker, &p.stages[k], slab, max(row, 0), min(row+p.tile, p.rows))
 			}
-			if slab < 0 {
-				slab += slabs
+		}
+	}
+}
+
+// visit runs a stage on some rows of a slab. A descending pass sees the level in a mirror.
+func (p *pass) visit(worker int, s *stage, slab, from, to int) {
+	l, size := p.level, p.rows*p.row
+	for first := slab * size; first < len(l.lines); first += p.slabs * size {
+		for k := first + from*p.row; k < first+to*p.row; k++ {
+			ln := &l.lines[k]
+			if p.descending {
+				ln = &l.lines[len(l.lines)-1-k]
 			}
-			for _, ln := range s.slabs[slab] {
-				p.level.raiseNorm(worker, s.do(ln))
+			if s.lines == everyLine || ln.kept() == (s.lines == keptLines) {
+				l.raiseNorm(worker, s.do(ln))
 			}
 		}
 	}

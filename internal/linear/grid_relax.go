@@ -41,7 +41,7 @@ func (l *level) closeLine(ln *line) {
 			seen[i+1] += lower[i+1]
 		}
 	}
-	forward := ln.finish
+	forward := ln.stencils[assembled]
 	forward.Lower, forward.Upper = l.down(l.axes)*l.stride, l.up(l.axes)*l.stride
 	vec.Relax(l.mem, ln.at, &forward)
 	pivot := seen[last] + lower[last]*x[before] + upper[last]*x[0]
@@ -55,14 +55,14 @@ func (l *level) closeLine(ln *line) {
 	} else {
 		seen[before] += upper[before]
 	}
-	vec.Relax(l.mem, ln.at, &ln.finish)
+	vec.Relax(l.mem, ln.at, &ln.stencils[assembled])
 	x[last] = 1
 	copy(l.row(ln, l.spike), x)
 }
 
 // finishLine solves a line with the right-hand side in seen.
 func (l *level) finishLine(ln *line) {
-	vec.Relax(l.mem, ln.at, &ln.finish)
+	vec.Relax(l.mem, ln.at, &ln.stencils[assembled])
 	if !l.cyclic {
 		return
 	}
@@ -79,7 +79,7 @@ func (l *level) finishLine(ln *line) {
 func (l *level) assemble(dst, minus []float32, ln *line) float32 {
 	source := l.row(ln, l.source)
 	if !l.staged {
-		return vec.Assemble(dst, source, minus, l.mem, ln.at, ln.terms)
+		return vec.Assemble(dst, source, minus, l.mem, ln.at, ln.terms, l.lookahead)
 	}
 	vec.Combine(dst, source, -1, minus)
 	for _, k := range l.links.of(ln, l.transposed) {
@@ -91,7 +91,7 @@ func (l *level) assemble(dst, minus []float32, ln *line) float32 {
 	if l.cyclic {
 		l.addWrapped(dst, ln)
 	}
-	return vec.Assemble(dst, dst, l.zeros, l.mem, ln.at, ln.terms)
+	return vec.Assemble(dst, dst, l.zeros, l.mem, ln.at, ln.terms, l.lookahead)
 }
 
 // addWrapped adds the arms that pass the ends of a cyclic line.
@@ -113,28 +113,23 @@ func (l *level) addWrapped(dst []float32, ln *line) {
 }
 
 // relax solves a line, or all regimes at its position, with the other lines as they are.
-// If fresh is set, those count as 0. If record is set, the line's residual can be formed later.
-func (l *level) relax(ln *line, fresh, record bool) {
+func (l *level) relax(ln *line, v visit) {
 	switch {
 	case l.blocks != nil:
 		if ln.index < len(l.blocks) {
-			l.relaxBlock(ln.index, fresh)
+			l.relaxBlock(ln.index, v)
 		}
 	case l.staged:
-		l.stage(ln, fresh)
+		l.stage(ln, v)
 		l.finishLine(ln)
-	case fresh:
-		vec.Relax(l.mem, ln.at, &ln.alone)
-	case record:
-		vec.Relax(l.mem, ln.at, &ln.recorded)
 	default:
-		vec.Relax(l.mem, ln.at, &ln.plain)
+		vec.Relax(l.mem, ln.at, &ln.stencils[v])
 	}
 }
 
 // stage puts the right-hand side of a line in seen.
-func (l *level) stage(ln *line, fresh bool) {
-	if fresh {
+func (l *level) stage(ln *line, v visit) {
+	if v == fresh {
 		copy(l.row(ln, l.seen), l.row(ln, l.source))
 	} else {
 		l.assemble(l.row(ln, l.seen), l.zeros, ln)
@@ -172,11 +167,11 @@ func (l *level) factorBlock(position int) {
 	d.factor()
 }
 
-func (l *level) relaxBlock(position int, fresh bool) {
+func (l *level) relaxBlock(position int, v visit) {
 	d := l.blocks[position]
 	for regime := range d.lines {
 		ln := &l.lines[regime*len(l.blocks)+position]
-		l.stage(ln, fresh)
+		l.stage(ln, v)
 		loadLine(d, regime, l.row(ln, l.seen))
 	}
 	d.solve(l.transposed)

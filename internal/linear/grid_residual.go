@@ -33,9 +33,8 @@ func (r *residual) form() float64 {
 
 func (r *residual) line(worker int, ln *line) float32 {
 	l, sum := r.fine, r.sums[worker]
-	for i, v := range r.part(r.b, ln) {
-		sum[i] = r.scale * v
-	}
+	clear(sum)
+	vec.Axpy(sum, r.scale, r.part(r.b, ln))
 	r.addFlux(sum, ln, killField, 0, r.zeros, r.part(r.y, ln))
 	r.addBand(sum, ln, band{shift: 1, field: l.up(l.axes)}, 0, 0)
 	r.addBand(sum, ln, band{shift: -1, field: l.down(l.axes)}, 0, 0)

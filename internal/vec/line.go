@@ -6,7 +6,7 @@ import (
 )
 
 // The kernels of this file work on the lines of a multigrid solver: float32 rows whose width is a multiple of Lanes.
-// Those that take offsets into a block of memory trust them.
+// Those that take offsets into a block of memory trust them. Those that take ahead prefetch that far beyond all they touch.
 
 // Lanes is the number of float32 in a vector.
 const Lanes = 8
@@ -28,8 +28,12 @@ type Stencil struct {
 	Source, Seen, X       int // Seen may be either of the others
 	Lower, Upper, Inverse int // the rates toward the previous and next entries, and the inverses of the pivots
 	Width                 int
-	Ahead, AheadStep      int // memory to prefetch: where it starts, and how much for each vector of the line
+	Ahead [2]Prefetch // during the forward and the backward substitution
 }
+
+// A Prefetch is memory that will be needed soon: where it starts, and how much of it to fetch, at most 48 entries,
+// for each vector of the line.
+type Prefetch struct{ Start, Step int }
 
 // Relax solves the equations of the line that starts at mem[at]. No term may read X or Seen of the line itself.
 func Relax(mem []float32, at int, s *Stencil) {
@@ -67,9 +71,9 @@ func addTerms(dst, mem []float32, at int, terms []Term) {
 }
 
 // Assemble sets dst to plus - minus + the sum of the terms at mem[at], and returns its maximum norm, or NaN.
-func Assemble(dst, plus, minus, mem []float32, at int, terms []Term) float32 {
+func Assemble(dst, plus, minus, mem []float32, at int, terms []Term, ahead int) float32 {
 	if plus, minus = plus[:len(dst)], minus[:len(dst)]; useAVX2 {
-		return assembleAVX2(dst, &plus[0], &minus[0], &mem[at], (*int)(unsafe.Pointer(unsafe.SliceData(terms))), len(terms))
+		return assembleAVX2(dst, &plus[0], &minus[0], &mem[at], (*int)(unsafe.Pointer(unsafe.SliceData(terms))), len(terms), ahead)
 	}
 	return assembleGo(dst, plus, minus, mem, at, terms)
 }
@@ -168,10 +172,10 @@ func weightsGo(dst, lost, rate []float32, e *Exits) {
 }
 
 // Transfer sets dst to plus + x times the Weights of rate.
-func Transfer(dst, plus, x, rate []float32, e *Exits) {
+func Transfer(dst, plus, x, rate []float32, e *Exits, ahead int) {
 	if last := len(dst) - 1; useAVX2 {
 		_, _, _, _, _, _ = plus[last], x[last], rate[last], e.Up[last], e.Down[last], e.Kill[last]
-		transferAVX2(dst, &plus[0], &x[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0])
+		transferAVX2(dst, &plus[0], &x[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0], ahead)
 		return
 	}
 	transferGo(dst, plus, x, rate, e)
@@ -181,5 +185,25 @@ func transferGo(dst, plus, x, rate []float32, e *Exits) {
 	for i := range dst {
 		w, _ := e.weight(i, rate[i])
 		dst[i] = plus[i] + w*x[i]
+	}
+}
+
+// LimitMixed scales the weight of each corner in a mixed difference, cuts it to what the rates along its two axes keep
+// elliptic, and sets negative to minus that. Kill is not read.
+func LimitMixed(weight, negative []float32, scale float32, axes [2]Exits) {
+	if a, b, last := &axes[0], &axes[1], len(weight)-1; useAVX2 {
+		_, _, _, _, _ = negative[last], a.Up[last], a.Down[last], b.Up[last], b.Down[last]
+		limitMixedAVX2(weight, &negative[0], scale, &a.Up[0], &a.Down[0], &b.Up[0], &b.Down[0])
+		return
+	}
+	limitMixedGo(weight, negative, scale, axes)
+}
+
+func limitMixedGo(weight, negative []float32, scale float32, axes [2]Exits) {
+	a, b := &axes[0], &axes[1]
+	for i, w := range weight {
+		bound := float32(math.Sqrt(float64(min(a.Up[i], a.Down[i])*min(b.Up[i], b.Down[i])))) / 2
+		weight[i] = max(-bound, min(scale*w, bound))
+		negative[i] = -weight[i]
 	}
 }

@@ -7,52 +7,65 @@
 // func relaxAVX2(line *float32, stencil *byte)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·relaxAVX2(SB), NOSPLIT, $0-16
-	MOVQ    line+0(FP), AX
-	MOVQ    stencil+8(FP), CX
-	MOVQ    40(CX), DX
-	MOVQ    64(CX), BX
-	MOVQ    (CX), SI
-	MOVQ    8(CX), DI
-	SHLQ    $0x04, DI
-	ADDQ    SI, DI
-	MOVQ    24(CX), R8
-	MOVQ    32(CX), R9
-	MOVQ    48(CX), R10
+	MOVQ    stencil+8(FP), AX
+	MOVQ    line+0(FP), CX
+	MOVQ    80(AX), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    88(AX), AX
+	MOVQ    line+0(FP), DX
+	MOVQ    stencil+8(FP), BX
+	MOVQ    40(BX), SI
+	MOVQ    64(BX), DI
+	MOVQ    (BX), R8
+	MOVQ    8(BX), R9
+	SHLQ    $0x04, R9
+	ADDQ    R8, R9
+	MOVQ    24(BX), R10
+	MOVQ    32(BX), R11
+	MOVQ    48(BX), R12
 	VMOVUPS x3f8000003f800000<>+0(SB), Y0
 	VMOVUPS x0000000000000000<>+0(SB), Y1
 	VMOVUPS x0000000000000000<>+0(SB), Y2
 	VMOVUPS x0000000000000000<>+0(SB), Y3
-	MOVQ    72(CX), CX
-	SUBQ    $0x10, CX
+	MOVQ    72(BX), BX
+	SUBQ    $0x10, BX
 	JL      forwardLast
 
 forwardPair:
-	VMOVUPS (AX)(R8*4), Y4
-	VMOVUPS 32(AX)(R8*4), Y5
-	MOVQ    SI, R11
-	CMPQ    R11, DI
+	VMOVUPS (DX)(R10*4), Y4
+	VMOVUPS 32(DX)(R10*4), Y5
+	MOVQ    R8, R13
+	CMPQ    R13, R9
 	JEQ     forwardPairSummed
 
 forwardPairTerm:
-	MOVQ        (R11), R12
-	MOVQ        8(R11), R13
-	VMOVUPS     (AX)(R12*4), Y6
-	VFMADD231PS (AX)(R13*4), Y6, Y4
-	VMOVUPS     32(AX)(R12*4), Y6
-	VFMADD231PS 32(AX)(R13*4), Y6, Y5
-	ADDQ        $0x10, R11
-	CMPQ        R11, DI
+	MOVQ        (R13), R14
+	MOVQ        8(R13), R15
+	VMOVUPS     (DX)(R14*4), Y6
+	VFMADD231PS (DX)(R15*4), Y6, Y4
+	VMOVUPS     32(DX)(R14*4), Y6
+	VFMADD231PS 32(DX)(R15*4), Y6, Y5
+	ADDQ        $0x10, R13
+	CMPQ        R13, R9
 	JNE         forwardPairTerm
 
 forwardPairSummed:
-	VMOVUPS     (AX)(BX*4), Y6
-	VMULPS      (AX)(R10*4), Y6, Y7
-	VMOVUPS     Y4, (AX)(R9*4)
+	VMOVUPS     (DX)(DI*4), Y6
+	VMULPS      (DX)(R12*4), Y6, Y7
+	VMOVUPS     Y4, (DX)(R11*4)
 	VMULPS      Y6, Y4, Y4
-	VMOVUPS     32(AX)(BX*4), Y6
-	VMULPS      32(AX)(R10*4), Y6, Y8
-	VMOVUPS     Y5, 32(AX)(R9*4)
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	PREFETCHT1  128(CX)
+	LEAQ        (CX)(AX*4), CX
+	VMOVUPS     32(DX)(DI*4), Y6
+	VMULPS      32(DX)(R12*4), Y6, Y8
+	VMOVUPS     Y5, 32(DX)(R11*4)
 	VMULPS      Y6, Y5, Y5
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	PREFETCHT1  128(CX)
+	LEAQ        (CX)(AX*4), CX
 	VPSLLDQ     $0x04, Y4, Y6
 	VFMADD231PS Y6, Y7, Y4
 	VPALIGNR    $0x0c, Y0, Y7, Y6
@@ -79,7 +92,7 @@ forwardPairSummed:
 	VFMADD231PS Y3, Y7, Y4
 	VMOVAPS     Y6, Y1
 	VMOVAPS     Y9, Y2
-	VMOVUPS     Y4, (AX)(DX*4)
+	VMOVUPS     Y4, (DX)(SI*4)
 	VSHUFPS     $0xff, Y8, Y8, Y4
 	VSHUFPS     $0xff, Y5, Y5, Y6
 	VPERM2F128  $0x21, Y4, Y1, Y7
@@ -90,33 +103,37 @@ forwardPairSummed:
 	VFMADD231PS Y3, Y8, Y5
 	VMOVAPS     Y4, Y1
 	VMOVAPS     Y6, Y2
-	VMOVUPS     Y5, 32(AX)(DX*4)
-	ADDQ        $0x40, AX
-	SUBQ        $0x10, CX
+	VMOVUPS     Y5, 32(DX)(SI*4)
+	ADDQ        $0x40, DX
+	SUBQ        $0x10, BX
 	JGE         forwardPair
 
 forwardLast:
-	TESTQ   $0x00000008, CX
+	TESTQ   $0x00000008, BX
 	JEQ     forwardDone
-	VMOVUPS (AX)(R8*4), Y4
-	MOVQ    SI, CX
-	CMPQ    CX, DI
+	VMOVUPS (DX)(R10*4), Y4
+	MOVQ    R8, BX
+	CMPQ    BX, R9
 	JEQ     forwardLastSummed
 
 forwardLastTerm:
-	MOVQ        (CX), SI
-	MOVQ        8(CX), R8
-	VMOVUPS     (AX)(SI*4), Y5
-	VFMADD231PS (AX)(R8*4), Y5, Y4
-	ADDQ        $0x10, CX
-	CMPQ        CX, DI
+	MOVQ        (BX), R8
+	MOVQ        8(BX), R10
+	VMOVUPS     (DX)(R8*4), Y5
+	VFMADD231PS (DX)(R10*4), Y5, Y4
+	ADDQ        $0x10, BX
+	CMPQ        BX, R9
 	JNE         forwardLastTerm
 
 forwardLastSummed:
-	VMOVUPS     (AX)(BX*4), Y5
-	VMULPS      (AX)(R10*4), Y5, Y6
-	VMOVUPS     Y4, (AX)(R9*4)
+	VMOVUPS     (DX)(DI*4), Y5
+	VMULPS      (DX)(R12*4), Y5, Y6
+	VMOVUPS     Y4, (DX)(R11*4)
 	VMULPS      Y5, Y4, Y4
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	PREFETCHT1  128(CX)
+	LEAQ        (CX)(AX*4), CX
 	VPSLLDQ     $0x04, Y4, Y5
 	VFMADD231PS Y5, Y6, Y4
 	VPALIGNR    $0x0c, Y0, Y6, Y5
@@ -135,41 +152,40 @@ forwardLastSummed:
 	VFMADD231PS Y3, Y6, Y4
 	VMOVAPS     Y0, Y1
 	VMOVAPS     Y5, Y2
-	VMOVUPS     Y4, (AX)(DX*4)
-	ADDQ        $0x20, AX
+	VMOVUPS     Y4, (DX)(SI*4)
+	ADDQ        $0x20, DX
 
 forwardDone:
+	MOVQ    stencil+8(FP), AX
 	MOVQ    stencil+8(FP), CX
-	MOVQ    line+0(FP), SI
-	MOVQ    80(CX), DI
-	LEAQ    (SI)(DI*4), SI
-	MOVQ    56(CX), DI
-	MOVQ    88(CX), R8
+	MOVQ    line+0(FP), BX
+	MOVQ    96(CX), R8
+	LEAQ    (BX)(R8*4), BX
+	MOVQ    104(CX), CX
+	MOVQ    56(AX), R8
 	VMOVUPS x3f8000003f800000<>+0(SB), Y0
 	VMOVUPS x0000000000000000<>+0(SB), Y1
 	VMOVUPS x0000000000000000<>+0(SB), Y2
 	VMOVUPS x0000000000000000<>+0(SB), Y3
-	MOVQ    72(CX), CX
-	SUBQ    $0x10, CX
+	MOVQ    72(AX), AX
+	SUBQ    $0x10, AX
 	JL      backwardLast
 
 backwardPair:
-	VMOVUPS     -32(AX)(DX*4), Y4
-	VMOVUPS     -32(AX)(BX*4), Y5
-	VMULPS      -32(AX)(DI*4), Y5, Y5
-	PREFETCHT1  (SI)
-	PREFETCHT1  64(SI)
-	PREFETCHT1  128(SI)
-	PREFETCHT1  192(SI)
-	LEAQ        (SI)(R8*4), SI
-	VMOVUPS     -64(AX)(DX*4), Y6
-	VMOVUPS     -64(AX)(BX*4), Y7
-	VMULPS      -64(AX)(DI*4), Y7, Y7
-	PREFETCHT1  (SI)
-	PREFETCHT1  64(SI)
-	PREFETCHT1  128(SI)
-	PREFETCHT1  192(SI)
-	LEAQ        (SI)(R8*4), SI
+	VMOVUPS     -32(DX)(SI*4), Y4
+	VMOVUPS     -32(DX)(DI*4), Y5
+	VMULPS      -32(DX)(R8*4), Y5, Y5
+	PREFETCHT1  (BX)
+	PREFETCHT1  64(BX)
+	PREFETCHT1  128(BX)
+	LEAQ        (BX)(CX*4), BX
+	VMOVUPS     -64(DX)(SI*4), Y6
+	VMOVUPS     -64(DX)(DI*4), Y7
+	VMULPS      -64(DX)(R8*4), Y7, Y7
+	PREFETCHT1  (BX)
+	PREFETCHT1  64(BX)
+	PREFETCHT1  128(BX)
+	LEAQ        (BX)(CX*4), BX
 	VPSRLDQ     $0x04, Y4, Y8
 	VFMADD231PS Y8, Y5, Y4
 	VPALIGNR    $0x04, Y5, Y0, Y8
@@ -196,7 +212,7 @@ backwardPair:
 	VFMADD231PS Y3, Y5, Y4
 	VMOVAPS     Y8, Y1
 	VMOVAPS     Y9, Y2
-	VMOVUPS     Y4, -32(AX)(DX*4)
+	VMOVUPS     Y4, -32(DX)(SI*4)
 	VSHUFPS     $0x00, Y7, Y7, Y4
 	VSHUFPS     $0x00, Y6, Y6, Y5
 	VPERM2F128  $0x03, Y4, Y1, Y8
@@ -207,22 +223,21 @@ backwardPair:
 	VFMADD231PS Y3, Y7, Y6
 	VMOVAPS     Y4, Y1
 	VMOVAPS     Y5, Y2
-	VMOVUPS     Y6, -64(AX)(DX*4)
-	SUBQ        $0x40, AX
-	SUBQ        $0x10, CX
+	VMOVUPS     Y6, -64(DX)(SI*4)
+	SUBQ        $0x40, DX
+	SUBQ        $0x10, AX
 	JGE         backwardPair
 
 backwardLast:
-	TESTQ       $0x00000008, CX
+	TESTQ       $0x00000008, AX
 	JEQ         backwardDone
-	VMOVUPS     -32(AX)(DX*4), Y4
-	VMOVUPS     -32(AX)(BX*4), Y5
-	VMULPS      -32(AX)(DI*4), Y5, Y5
-	PREFETCHT1  (SI)
-	PREFETCHT1  64(SI)
-	PREFETCHT1  128(SI)
-	PREFETCHT1  192(SI)
-	LEAQ        (SI)(R8*4), SI
+	VMOVUPS     -32(DX)(SI*4), Y4
+	VMOVUPS     -32(DX)(DI*4), Y5
+	VMULPS      -32(DX)(R8*4), Y5, Y5
+	PREFETCHT1  (BX)
+	PREFETCHT1  64(BX)
+	PREFETCHT1  128(BX)
+	LEAQ        (BX)(CX*4), BX
 	VPSRLDQ     $0x04, Y4, Y6
 	VFMADD231PS Y6, Y5, Y4
 	VPALIGNR    $0x04, Y5, Y0, Y6
@@ -241,8 +256,8 @@ backwardLast:
 	VFMADD231PS Y3, Y5, Y4
 	VMOVAPS     Y0, Y1
 	VMOVAPS     Y6, Y2
-	VMOVUPS     Y4, -32(AX)(DX*4)
-	SUBQ        $0x20, AX
+	VMOVUPS     Y4, -32(DX)(SI*4)
+	SUBQ        $0x20, DX
 
 backwardDone:
 	VZEROUPPER
@@ -260,9 +275,9 @@ DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func assembleAVX2(dst []float32, plus *float32, minus *float32, line *float32, terms *int, count int) float32
-// Requires: AVX, AVX2, FMA3, SSE
-TEXT ·assembleAVX2(SB), NOSPLIT, $0-68
+// func assembleAVX2(dst []float32, plus *float32, minus *float32, line *float32, terms *int, count int, ahead int) float32
+// Requires: AVX, AVX2, FMA3, MMX+, SSE
+TEXT ·assembleAVX2(SB), NOSPLIT, $0-76
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    plus+24(FP), CX
 	MOVQ    minus+32(FP), DX
@@ -272,9 +287,10 @@ TEXT ·assembleAVX2(SB), NOSPLIT, $0-68
 	SHLQ    $0x04, DI
 	ADDQ    SI, DI
 	VMOVUPS x0000000000000000<>+0(SB), Y0
+	MOVQ    ahead+64(FP), R9
 	XORQ    R8, R8
-	MOVQ    dst_len+8(FP), R9
-	SUBQ    $0x10, R9
+	MOVQ    dst_len+8(FP), R11
+	SUBQ    $0x10, R11
 	JL      assembleLast
 
 assemblePair:
@@ -282,57 +298,70 @@ assemblePair:
 	VSUBPS  (DX)(R8*4), Y1, Y1
 	VMOVUPS 32(CX)(R8*4), Y2
 	VSUBPS  32(DX)(R8*4), Y2, Y2
-	MOVQ    SI, R10
-	CMPQ    R10, DI
+	LEAQ    (BX)(R9*4), R10
+	MOVQ    SI, R12
+	CMPQ    R12, DI
 	JEQ     assemblePairSummed
 
 assemblePairTerm:
-	MOVQ        (R10), R11
-	MOVQ        8(R10), R12
-	VMOVUPS     (BX)(R11*4), Y3
-	VFMADD231PS (BX)(R12*4), Y3, Y1
-	VMOVUPS     32(BX)(R11*4), Y3
-	VFMADD231PS 32(BX)(R12*4), Y3, Y2
-	ADDQ        $0x10, R10
-	CMPQ        R10, DI
+	MOVQ        (R12), R13
+	MOVQ        8(R12), R14
+	VMOVUPS     (BX)(R13*4), Y3
+	VFMADD231PS (BX)(R14*4), Y3, Y1
+	VMOVUPS     32(BX)(R13*4), Y3
+	VFMADD231PS 32(BX)(R14*4), Y3, Y2
+	PREFETCHT0  (R10)(R13*4)
+	PREFETCHT0  (R10)(R14*4)
+	ADDQ        $0x10, R12
+	CMPQ        R12, DI
 	JNE         assemblePairTerm
 
 assemblePairSummed:
-	VMOVUPS Y1, (AX)(R8*4)
-	VANDPS  x7fffffff7fffffff<>+0(SB), Y1, Y1
-	VPMAXUD Y1, Y0, Y0
-	VMOVUPS Y2, 32(AX)(R8*4)
-	VANDPS  x7fffffff7fffffff<>+0(SB), Y2, Y1
-	VPMAXUD Y1, Y0, Y0
-	ADDQ    $0x10, R8
-	ADDQ    $0x40, BX
-	SUBQ    $0x10, R9
-	JGE     assemblePair
+	LEAQ       (R8)(R9*1), R10
+	PREFETCHT0 (AX)(R10*4)
+	PREFETCHT0 (CX)(R10*4)
+	PREFETCHT0 (DX)(R10*4)
+	VMOVUPS    Y1, (AX)(R8*4)
+	VANDPS     x7fffffff7fffffff<>+0(SB), Y1, Y1
+	VPMAXUD    Y1, Y0, Y0
+	VMOVUPS    Y2, 32(AX)(R8*4)
+	VANDPS     x7fffffff7fffffff<>+0(SB), Y2, Y1
+	VPMAXUD    Y1, Y0, Y0
+	ADDQ       $0x10, R8
+	ADDQ       $0x40, BX
+	SUBQ       $0x10, R11
+	JGE        assemblePair
 
 assembleLast:
-	TESTQ   $0x00000008, R9
+	TESTQ   $0x00000008, R11
 	JEQ     assembleDone
 	VMOVUPS (CX)(R8*4), Y1
 	VSUBPS  (DX)(R8*4), Y1, Y1
-	MOVQ    SI, CX
-	CMPQ    CX, DI
+	LEAQ    (BX)(R9*4), R10
+	CMPQ    SI, DI
 	JEQ     assembleLastSummed
 
 assembleLastTerm:
-	MOVQ        (CX), DX
-	MOVQ        8(CX), SI
-	VMOVUPS     (BX)(DX*4), Y2
-	VFMADD231PS (BX)(SI*4), Y2, Y1
-	ADDQ        $0x10, CX
-	CMPQ        CX, DI
+	MOVQ        (SI), R11
+	MOVQ        8(SI), R12
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (BX)(R12*4), Y2, Y1
+	PREFETCHT0  (R10)(R11*4)
+	PREFETCHT0  (R10)(R12*4)
+	ADDQ        $0x10, SI
+	CMPQ        SI, DI
 	JNE         assembleLastTerm
 
 assembleLastSummed:
-	VMOVUPS Y1, (AX)(R8*4)
-	VANDPS  x7fffffff7fffffff<>+0(SB), Y1, Y1
-	VPMAXUD Y1, Y0, Y0
-	ADDQ    $0x08, R8
-	ADDQ    $0x20, BX
+	LEAQ       (R8)(R9*1), SI
+	PREFETCHT0 (AX)(SI*4)
+	PREFETCHT0 (CX)(SI*4)
+	PREFETCHT0 (DX)(SI*4)
+	VMOVUPS    Y1, (AX)(R8*4)
+	VANDPS     x7fffffff7fffffff<>+0(SB), Y1, Y1
+	VPMAXUD    Y1, Y0, Y0
+	ADDQ       $0x08, R8
+	ADDQ       $0x20, BX
 
 assembleDone:
 	VEXTRACTI128 $0x01, Y0, X1
@@ -341,7 +370,7 @@ assembleDone:
 	VPMAXUD      X0, X1, X1
 	VPSHUFD      $0xb1, X1, X0
 	VPMAXUD      X0, X1, X1
-	MOVSS        X1, ret+64(FP)
+	MOVSS        X1, ret+72(FP)
 	VZEROUPPER
 	RET
 
@@ -560,35 +589,91 @@ DATA x461c4000461c4000<>+16(SB)/8, $0x461c4000461c4000
 DATA x461c4000461c4000<>+24(SB)/8, $0x461c4000461c4000
 GLOBL x461c4000461c4000<>(SB), RODATA|NOPTR, $32
 
-// func transferAVX2(dst []float32, plus *float32, x *float32, rate *float32, up *float32, down *float32, kill *float32)
-// Requires: AVX, FMA3
-TEXT ·transferAVX2(SB), NOSPLIT, $0-72
+// func transferAVX2(dst []float32, plus *float32, x *float32, rate *float32, up *float32, down *float32, kill *float32, ahead int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·transferAVX2(SB), NOSPLIT, $0-80
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    plus+24(FP), CX
 	MOVQ    x+32(FP), DX
-	MOVQ    rate+40(FP), BX
-	MOVQ    up+48(FP), SI
-	MOVQ    down+56(FP), DI
-	MOVQ    kill+64(FP), R8
+	MOVQ    ahead+72(FP), BX
+	MOVQ    rate+40(FP), SI
+	MOVQ    up+48(FP), DI
+	MOVQ    down+56(FP), R8
+	MOVQ    kill+64(FP), R9
 	VMOVUPS x0000000000000000<>+0(SB), Y0
-	MOVQ    dst_len+8(FP), R9
-	XORQ    R10, R10
+	MOVQ    dst_len+8(FP), R10
+	XORQ    R11, R11
 
 next:
-	VMOVUPS     (DI)(R10*4), Y1
-	VADDPS      (SI)(R10*4), Y1, Y1
-	VMAXPS      (R8)(R10*4), Y0, Y2
+	VMOVUPS     (R8)(R11*4), Y1
+	VADDPS      (DI)(R11*4), Y1, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y2
 	VADDPS      Y1, Y2, Y1
-	VMOVUPS     (BX)(R10*4), Y2
+	VMOVUPS     (SI)(R11*4), Y2
 	VCMPPS      $0x0e, x0da242600da24260<>+0(SB), Y1, Y3
 	VDIVPS      Y1, Y2, Y1
 	VMINPS      x461c4000461c4000<>+0(SB), Y1, Y1
 	VANDPS      Y3, Y1, Y1
-	VMOVUPS     (CX)(R10*4), Y2
-	VFMADD231PS (DX)(R10*4), Y1, Y2
-	VMOVUPS     Y2, (AX)(R10*4)
-	ADDQ        $0x08, R10
-	CMPQ        R10, R9
+	LEAQ        (R11)(BX*1), R12
+	PREFETCHT0  (SI)(R12*4)
+	PREFETCHT0  (DI)(R12*4)
+	PREFETCHT0  (R8)(R12*4)
+	PREFETCHT0  (R9)(R12*4)
+	PREFETCHT0  (AX)(R12*4)
+	PREFETCHT0  (CX)(R12*4)
+	PREFETCHT0  (DX)(R12*4)
+	VMOVUPS     (CX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     Y2, (AX)(R11*4)
+	ADDQ        $0x08, R11
+	CMPQ        R11, R10
 	JL          next
 	VZEROUPPER
 	RET
+
+// func limitMixedAVX2(weight []float32, negative *float32, scale float32, a *float32, b *float32, c *float32, d *float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·limitMixedAVX2(SB), NOSPLIT, $0-72
+	MOVQ         weight_base+0(FP), AX
+	MOVQ         negative+24(FP), CX
+	MOVSS        scale+32(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         a+40(FP), DX
+	MOVQ         b+48(FP), BX
+	MOVQ         c+56(FP), SI
+	MOVQ         d+64(FP), DI
+	MOVQ         weight_len+8(FP), R8
+	XORQ         R9, R9
+
+next:
+	VMOVUPS (BX)(R9*4), Y1
+	VMINPS  (DX)(R9*4), Y1, Y1
+	VMOVUPS (DI)(R9*4), Y2
+	VMINPS  (SI)(R9*4), Y2, Y2
+	VMULPS  Y1, Y2, Y1
+	VSQRTPS Y1, Y1
+	VMULPS  x3f0000003f000000<>+0(SB), Y1, Y1
+	VXORPS  x8000000080000000<>+0(SB), Y1, Y2
+	VMULPS  (AX)(R9*4), Y0, Y3
+	VMINPS  Y1, Y3, Y1
+	VMAXPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)(R9*4)
+	VXORPS  x8000000080000000<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (CX)(R9*4)
+	ADDQ    $0x08, R9
+	CMPQ    R9, R8
+	JL      next
+	VZEROUPPER
+	RET
+
+DATA x3f0000003f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA x3f0000003f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA x3f0000003f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA x3f0000003f000000<>+24(SB)/8, $0x3f0000003f000000
+GLOBL x3f0000003f000000<>(SB), RODATA|NOPTR, $32
+
+DATA x8000000080000000<>+0(SB)/8, $0x8000000080000000
+DATA x8000000080000000<>+8(SB)/8, $0x8000000080000000
+DATA x8000000080000000<>+16(SB)/8, $0x8000000080000000
+DATA x8000000080000000<>+24(SB)/8, $0x8000000080000000
+GLOBL x8000000080000000<>(SB), RODATA|NOPTR, $32

@@ -10,7 +10,7 @@ func relaxAVX2(line *float32, stencil *byte) {
 }
 
 // assembleAVX2 sets dst to plus - minus + the terms, and returns its maximum norm.
-func assembleAVX2(dst []float32, plus, minus, line *float32, terms *int, count int) float32 {
+func assembleAVX2(dst []float32, plus, minus, line *float32, terms *int, count, ahead int) float32 {
 	panic(noAssembly)
 }
 
@@ -30,6 +30,11 @@ func weightsAVX2(dst []float32, lost, rate, up, down, kill *float32) {
 }
 
 // transferAVX2 sets dst to plus + weight*x.
-func transferAVX2(dst []float32, plus, x, rate, up, down, kill *float32) {
+func transferAVX2(dst []float32, plus, x, rate, up, down, kill *float32, ahead int) {
+	panic(noAssembly)
+}
+
+// limitMixedAVX2 scales weight, cuts it to sqrt(min(a, b)*min(c, d))/2, and negates it into negative.
+func limitMixedAVX2(weight []float32, negative *float32, scale float32, a, b, c, d *float32) {
 	panic(noAssembly)
 }

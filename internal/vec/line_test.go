@@ -41,7 +41,7 @@ func TestLineKernelsMatchTheirTwins(t *testing.T) {
 			func(m []float32) float32 { Relax(m, n, s); return 0 },
 			func(m []float32) float32 { relaxGo(m, n, s); return 0 })
 		agreeInMemory(t, "Assemble", mem,
-			func(m []float32) float32 { return Assemble(m[n:2*n], m[2*n:], m[3*n:], m, n, terms) },
+			func(m []float32) float32 { return Assemble(m[n:2*n], m[2*n:], m[3*n:], m, n, terms, n) },
 			func(m []float32) float32 { return assembleGo(m[n:2*n], m[2*n:], m[3*n:], m, n, terms) })
 		agreeInMemory(t, "SumRows", mem,
 			func(m []float32) float32 { SumRows(m[:n], m[n:], n/Lanes, 2*n); return 0 },
@@ -49,11 +49,14 @@ func TestLineKernelsMatchTheirTwins(t *testing.T) {
 		agreeInMemory(t, "Pivots", mem,
 			func(m []float32) float32 { Pivots(m, m[n:], m[2*n:], n, 3*n); return 0 },
 			func(m []float32) float32 { pivotsGo(m, m[n:], m[2*n:], n, 3*n); return 0 })
+		agreeInMemory(t, "LimitMixed", mem,
+			func(m []float32) float32 { LimitMixed(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}}); return 0 },
+			func(m []float32) float32 { limitMixedGo(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}}); return 0 })
 		agreeInMemory(t, "Weights", mem,
 			func(m []float32) float32 { Weights(m[:n], m[n:], m[2*n:], e); return 0 },
 			func(m []float32) float32 { weightsGo(m[:n], m[n:], m[2*n:], e); return 0 })
 		agreeInMemory(t, "Transfer", mem,
-			func(m []float32) float32 { Transfer(m[:n], m[n:], m[2*n:], m[3*n:], e); return 0 },
+			func(m []float32) float32 { Transfer(m[:n], m[n:], m[2*n:], m[3*n:], e, -n); return 0 },
 			func(m []float32) float32 { transferGo(m[:n], m[n:], m[2*n:], m[3*n:], e); return 0 })
 	}
 }
@@ -63,7 +66,7 @@ func TestMixedKernelsMatchTheirTwins(t *testing.T) {
 	for n := range 40 {
 		narrow, wide := sparseRates[float32](rng, 3*n), sparseRates[float64](rng, 3*n)
 		agreeInMemory(t, "Narrow", narrow,
-			func(m []float32) float32 { Narrow(m[:n], wide); return 0 },
+			func(m []float32) float32 { Narrow(m[:n], wide, n); return 0 },
 			func(m []float32) float32 { narrowGo(m[:n], wide[:n]); return 0 })
 		agreeInMemory(t, "NarrowWhere", narrow,
 			func(m []float32) float32 { return NarrowWhere(m[:n], -3, wide, m[n:]) },
@@ -98,7 +101,7 @@ func TestNormsKeepNaNUnlessMasked(t *testing.T) {
 		t.Errorf("with the NaN masked the norm is %g, want 2", got)
 	}
 	mask[2] = 1
-	for _, got := range []float32{NarrowWhere(dst, 1, x, mask), AddWide(x, 1, dst), Assemble(dst, dst, mask, mask, 0, nil)} {
+	for _, got := range []float32{NarrowWhere(dst, 1, x, mask), AddWide(x, 1, dst), Assemble(dst, dst, mask, mask, 0, nil, 0)} {
 		if !math.IsNaN(float64(got)) {
 			t.Errorf("the norm is %g, want NaN", got)
 		}

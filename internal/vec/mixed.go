@@ -11,12 +11,12 @@ func head(n int) int {
 	return 0
 }
 
-// Narrow rounds x into dst.
-func Narrow(dst []float32, x []float64) {
+// Narrow rounds x into dst, and prefetches what lies ahead entries beyond dst.
+func Narrow(dst []float32, x []float64, ahead int) {
 	x = x[:len(dst)]
 	k := head(len(dst))
 	if k > 0 {
-		narrowAVX2(dst[:k], &x[0])
+		narrowAVX2(dst[:k], &x[0], ahead)
 	}
 	narrowGo(dst[k:], x[k:])
 }

@@ -4,19 +4,22 @@
 
 #include "textflag.h"
 
-// func narrowAVX2(dst []float32, x *float64)
-// Requires: AVX
-TEXT ·narrowAVX2(SB), NOSPLIT, $0-32
+// func narrowAVX2(dst []float32, x *float64, ahead int)
+// Requires: AVX, MMX+
+TEXT ·narrowAVX2(SB), NOSPLIT, $0-40
 	MOVQ dst_base+0(FP), AX
 	MOVQ x+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
+	MOVQ ahead+32(FP), DX
+	LEAQ (AX)(DX*4), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
 
 next:
-	VCVTPD2PSY (CX)(BX*8), X0
-	VMOVUPS    X0, (AX)(BX*4)
-	ADDQ       $0x04, BX
-	CMPQ       BX, DX
+	PREFETCHT1 (DX)(SI*4)
+	VCVTPD2PSY (CX)(SI*8), X0
+	VMOVUPS    X0, (AX)(SI*4)
+	ADDQ       $0x04, SI
+	CMPQ       SI, BX
 	JL         next
 	VZEROUPPER
 	RET

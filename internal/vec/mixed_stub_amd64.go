@@ -7,7 +7,7 @@ package vec
 // narrowAVX2 rounds x into dst.
 //
 //go:noescape
-func narrowAVX2(dst []float32, x *float64)
+func narrowAVX2(dst []float32, x *float64, ahead int)
 
 // narrowWhereAVX2 sets dst to a*x where mask is not 0, and returns its maximum norm.
 //

@@ -5,7 +5,7 @@
 package vec
 
 // narrowAVX2 rounds x into dst.
-func narrowAVX2(dst []float32, x *float64) {
+func narrowAVX2(dst []float32, x *float64, ahead int) {
 	panic(noAssembly)
 }
 

@@ -16,6 +16,7 @@ func init() {
 		linePivots()
 		lineWeights()
 		lineTransfer()
+		lineLimitMixed()
 	})
 }
 
@@ -32,7 +33,6 @@ const (
 	stencilInverse
 	stencilWidth
 	stencilAhead
-	stencilAheadStep
 )
 
 // splat32 returns a float32 constant.
@@ -107,8 +107,8 @@ func newLineTerms(first, count reg.Register) lineTerms {
 	return lineTerms{first, count}
 }
 
-// add adds the terms, at the cursor, to consecutive vectors.
-func (t lineTerms) add(label string, cursor reg.Register, sums []reg.VecVirtual) {
+// add adds the terms, at the cursor, to consecutive vectors. It prefetches them at ahead, unless that is nil.
+func (t lineTerms) add(label string, cursor, ahead reg.Register, sums []reg.VecVirtual) {
 	term := GP64()
 	MOVQ(t.first, term)
 	CMPQ(term, t.end)
@@ -117,6 +117,10 @@ func (t lineTerms) add(label string, cursor reg.Register, sums []reg.VecVirtual)
 	rate, x := word(term, 0), word(term, 8)
 	for k, sum := range sums {
 		VFMADD231PS(single(cursor, x).Offset(32*k), ymm(VMOVUPS, single(cursor, rate).Offset(32*k)), sum)
+	}
+	if ahead != nil {
+		PREFETCHT0(single(ahead, rate))
+		PREFETCHT0(single(ahead, x))
 	}
 	ADDQ(U8(16), term)
 	CMPQ(term, t.end)
@@ -184,6 +188,7 @@ func (r recurrence) across(a, d reg.VecVirtual) {
 
 func lineRelax() {
 	kernel("relaxAVX2", "func(line *float32, stencil *byte)", "solves the equations of a line.")
+	prefetch := linePrefetcher(0)
 	cursor, s := pointer("line"), pointer("stencil")
 	x, inverse := word(s, stencilX), word(s, stencilInverse)
 	terms := newLineTerms(word(s, stencilTerms), word(s, stencilCount))
@@ -194,12 +199,13 @@ func lineRelax() {
 		for k := range vectors {
 			d = append(d, ymm(VMOVUPS, single(cursor, source).Offset(32*k)))
 		}
-		terms.add(label, cursor, d)
+		terms.add(label, cursor, nil, d)
 		for k := range d {
 			scale := ymm(VMOVUPS, single(cursor, inverse).Offset(32*k))
 			a = append(a, ymm(VMULPS, single(cursor, lower).Offset(32*k), scale))
 			VMOVUPS(d[k], single(cursor, seen).Offset(32*k))
 			VMULPS(scale, d[k], d[k])
+			prefetch()
 		}
 		forward.within(a, d)
 		for k := range d {
@@ -212,21 +218,30 @@ func lineRelax() {
 	leave()
 }
 
-// lineBackward substitutes back from the end of the line. All that it reads is in cache, so it prefetches meanwhile.
-func lineBackward(cursor, x, inverse reg.Register) {
+// linePrefetcher returns the code that fetches the next piece of one of a stencil's Ahead.
+func linePrefetcher(direction int) func() {
 	s, ahead := pointer("stencil"), GP64()
-	LEAQ(single(pointer("line"), word(s, stencilAhead)), ahead)
-	upper, step := word(s, stencilUpper), word(s, stencilAheadStep)
+	LEAQ(single(pointer("line"), word(s, stencilAhead+16*direction)), ahead)
+	step := word(s, stencilAhead+16*direction+8)
+	return func() {
+		for line := range 3 {
+			PREFETCHT1(Mem{Base: ahead, Disp: 64 * line})
+		}
+		LEAQ(single(ahead, step), ahead)
+	}
+}
+
+// lineBackward substitutes back from the end of the line.
+func lineBackward(cursor, x, inverse reg.Register) {
+	s, prefetch := pointer("stencil"), linePrefetcher(1)
+	upper := word(s, stencilUpper)
 	backward := newRecurrence(true)
 	inPairs("backward", word(s, stencilWidth), func(_ string, vectors int) {
 		var a, d []reg.VecVirtual
 		for k := 1; k <= vectors; k++ {
 			d = append(d, ymm(VMOVUPS, single(cursor, x).Offset(-32*k)))
 			a = append(a, ymm(VMULPS, single(cursor, upper).Offset(-32*k), ymm(VMOVUPS, single(cursor, inverse).Offset(-32*k))))
-			for line := range 4 {
-				PREFETCHT1(Mem{Base: ahead, Disp: 64 * line})
-			}
-			LEAQ(single(ahead, step), ahead)
+			prefetch()
 		}
 		backward.within(a, d)
 		for k := range d {
@@ -237,18 +252,30 @@ func lineBackward(cursor, x, inverse reg.Register) {
 	})
 }
 
+// prefetchAll prefetches base[i+distance] of each base.
+func prefetchAll(i, distance reg.Register, bases ...reg.Register) {
+	far := GP64()
+	LEAQ(Mem{Base: i, Index: distance, Scale: 1}, far)
+	for _, base := range bases {
+		PREFETCHT0(single(base, far))
+	}
+}
+
 func lineAssemble() {
-	kernel("assembleAVX2", "func(dst []float32, plus, minus, line *float32, terms *int, count int) float32",
+	kernel("assembleAVX2", "func(dst []float32, plus, minus, line *float32, terms *int, count, ahead int) float32",
 		"sets dst to plus - minus + the terms, and returns its maximum norm.")
 	dst, plus, minus, cursor := sliceBase("dst"), pointer("plus"), pointer("minus"), pointer("line")
 	terms, norm, i := newLineTerms(pointer("terms"), Load(Param("count"), GP64())), zeroed(), GP64()
+	distance, ahead := Load(Param("ahead"), GP64()), GP64()
 	XORQ(i, i)
 	inPairs("assemble", Load(Param("dst").Len(), GP64()), func(label string, vectors int) {
 		var sums []reg.VecVirtual
 		for k := range vectors {
 			sums = append(sums, ymm(VSUBPS, single(minus, i).Offset(32*k), ymm(VMOVUPS, single(plus, i).Offset(32*k))))
 		}
-		terms.add(label, cursor, sums)
+		LEAQ(single(cursor, distance), ahead)
+		terms.add(label, cursor, ahead, sums)
+		prefetchAll(i, distance, dst, plus, minus)
 		for k, sum := range sums {
 			VMOVUPS(sum, single(dst, i).Offset(32*k))
 			raiseNorm(norm, sum)
@@ -329,10 +356,10 @@ func linePivots() {
 	leave()
 }
 
-// lineWeight loads the arguments rate, up, down and kill, and returns the code for a weight and for where it exists.
-func lineWeight() func(i reg.Register) (rates, weight, exists reg.VecVirtual) {
+// lineWeight loads the arguments rate, up, down and kill, and returns them with the code for a weight and for where it exists.
+func lineWeight() ([]reg.Register, func(i reg.Register) (rates, weight, exists reg.VecVirtual)) {
 	rate, up, down, kill, zero := pointer("rate"), pointer("up"), pointer("down"), pointer("kill"), zeroed()
-	return func(i reg.Register) (rates, weight, exists reg.VecVirtual) {
+	return []reg.Register{rate, up, down, kill}, func(i reg.Register) (rates, weight, exists reg.VecVirtual) {
 		total := ymm(VADDPS, ymm(VADDPS, single(up, i), ymm(VMOVUPS, single(down, i))), ymm(VMAXPS, single(kill, i), zero))
 		rates, exists = ymm(VMOVUPS, single(rate, i)), ymm(VCMPPS, U8(isGreater), splat32(1e-30), total)
 		return rates, ymm(VANDPS, exists, ymm(VMINPS, splat32(1e4), ymm(VDIVPS, total, rates))), exists
@@ -341,7 +368,8 @@ func lineWeight() func(i reg.Register) (rates, weight, exists reg.VecVirtual) {
 
 func lineWeights() {
 	kernel("weightsAVX2", "func(dst []float32, lost, rate, up, down, kill *float32)", "sets dst to rate over the exits.")
-	dst, lost, weigh := sliceBase("dst"), pointer("lost"), lineWeight()
+	dst, lost := sliceBase("dst"), pointer("lost")
+	_, weigh := lineWeight()
 	forEachStep("dst", 8, func(i reg.Register) {
 		rate, weight, exists := weigh(i)
 		VMOVUPS(weight, single(dst, i))
@@ -351,13 +379,31 @@ func lineWeights() {
 }
 
 func lineTransfer() {
-	kernel("transferAVX2", "func(dst []float32, plus, x, rate, up, down, kill *float32)", "sets dst to plus + weight*x.")
-	dst, plus, x, weigh := sliceBase("dst"), pointer("plus"), pointer("x"), lineWeight()
+	kernel("transferAVX2", "func(dst []float32, plus, x, rate, up, down, kill *float32, ahead int)", "sets dst to plus + weight*x.")
+	dst, plus, x, distance := sliceBase("dst"), pointer("plus"), pointer("x"), Load(Param("ahead"), GP64())
+	rows, weigh := lineWeight()
 	forEachStep("dst", 8, func(i reg.Register) {
 		_, weight, _ := weigh(i)
+		prefetchAll(i, distance, append(rows, dst, plus, x)...)
 		sum := ymm(VMOVUPS, single(plus, i))
 		VFMADD231PS(single(x, i), weight, sum)
 		VMOVUPS(sum, single(dst, i))
+	})
+	leave()
+}
+
+func lineLimitMixed() {
+	kernel("limitMixedAVX2", "func(weight []float32, negative *float32, scale float32, a, b, c, d *float32)",
+		"scales weight, cuts it to sqrt(min(a, b)*min(c, d))/2, and negates it into negative.")
+	weight, negative, scale := sliceBase("weight"), pointer("negative"), ymm(VBROADCASTSS, Load(Param("scale"), XMM()))
+	a, b, c, d := pointer("a"), pointer("b"), pointer("c"), pointer("d")
+	forEachStep("weight", 8, func(i reg.Register) {
+		least := func(x, y reg.Register) Op { return ymm(VMINPS, single(x, i), ymm(VMOVUPS, single(y, i))) }
+		negate := func(x Op) Op { return ymm(VXORPS, splat32Bits(1<<31), x) }
+		bound := ymm(VMULPS, splat32(0.5), ymm(VSQRTPS, ymm(VMULPS, least(a, b), least(c, d))))
+		w := ymm(VMAXPS, negate(bound), ymm(VMINPS, bound, ymm(VMULPS, single(weight, i), scale)))
+		VMOVUPS(w, single(weight, i))
+		VMOVUPS(negate(w), single(negative, i))
 	})
 	leave()
 }

@@ -22,10 +22,12 @@ func init() {
 func double(base, i reg.Register) Mem { return Mem{Base: base, Index: i, Scale: 8} }
 
 func mixedNarrow() {
-	kernel("narrowAVX2", "func(dst []float32, x *float64)", "rounds x into dst.")
-	dst, x := sliceBase("dst"), pointer("x")
+	kernel("narrowAVX2", "func(dst []float32, x *float64, ahead int)", "rounds x into dst.")
+	dst, x, ahead := sliceBase("dst"), pointer("x"), Load(Param("ahead"), GP64())
+	LEAQ(single(dst, ahead), ahead)
 	forEachStep("dst", 4, func(i reg.Register) {
 		v := XMM()
+		PREFETCHT1(single(ahead, i))
 		VCVTPD2PSY(double(x, i), v)
 		VMOVUPS(v, single(dst, i))
 	})
