@@ -21,6 +21,10 @@ type pace struct {
 func (p *pace) observe(size, residual float64) {
 	if p.steps > 0 {
 		p.reduction = residual / p.residual
+		if p.reduction < 0.5 {
+			// Old readings fade with progress, because an early policy may take far longer to end than the optimal one.
+			p.duration = max(p.duration/4, p.change/p.residual)
+		}
 		if p.change <= 1e-13*size && residual >= 0.7*p.best {
 			p.idle++
 		} else {
@@ -43,8 +47,7 @@ func (p *pace) moved(change float64) {
 	p.steps++
 	p.change = change
 	if p.residual > 0 {
-		// Old readings fade, because an early policy may take far longer to end than the optimal one.
-		p.duration = max(p.duration/4, change/p.residual)
+		p.duration = max(p.duration, change/p.residual)
 	}
 }
 
@@ -61,10 +64,13 @@ func (p *pace) distance() float64 {
 
 func (p *pace) stalled() bool { return p.idle >= 2 || p.residual == 0 }
 
-// diverges reports that the field has grown by many orders while the residual stood still. Such growth ends in
-// overflow, or in rounding noise as large as the residual.
+// leaping reports that the field has grown by many orders, and the residual has not fallen since.
+func (p *pace) leaping() bool { return p.leaps >= 7 && p.residual > 0.1*p.plateau }
+
+// diverges reports that leaping has ended as it does for an infinite value: in overflow, or in rounding noise.
 func (p *pace) diverges() bool {
-	return p.size > 1e200 || p.leaps >= 7 && p.steps > p.first+p.leaps+40 && p.residual > 0.1*p.plateau || p.leaps > 80
+	lost := p.stalled() || p.steps > p.first+p.leaps+40 || p.leaps >= 14 && p.residual > 1e3*p.plateau && p.size > 1e9*p.residual
+	return p.size > 1e200 || p.leaps > 80 || p.leaping() && lost
 }
 
 // margin is the share of the wanted gap that the estimate must reach before a proof is tried.

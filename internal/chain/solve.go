@@ -82,6 +82,7 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 		}
 		stalled := pace.stalled() || step == maxSteps+goal.MoreSteps
 		switch {
+		case pace.leaping() && !out.Proven && !stalled:
 		case out.Gap <= want && (out.Proven || goal.Rough):
 			return out, nil
 		case stalled || !out.Proven && out.Gap <= want*pace.margin():
@@ -114,7 +115,7 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 		}
 		policy.Step(goal.Tau, goal.Tau, v)
 		pace.moved(change)
-		if goal.Rough && change <= want {
+		if goal.Rough && change <= want && change > 0 && !pace.leaping() {
 			return Outcome{Gap: change, Steps: step + 1}, nil
 		}
 	}

@@ -85,9 +85,9 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 		chosen := expr.Apply(expr.LessEqual, need(drift, drift), diffusion)
 		out.valid = expr.Apply(expr.Or, out.valid, expr.Apply(expr.And, chosen, expr.Apply(expr.LessEqual, g.Const(0), second)))
 	case b.gaussian(d.drift) && !e.Uses(b.actions):
-		// Beyond eight standard deviations a Gaussian has no mass that a float64 can hold.
+		// Beyond seven standard deviations a Gaussian has a mass of 1e-12.
 		variance := b.mean(d.drift.Mul(d.drift)).Sub(drift.Mul(drift)).Max(g.Const(0))
-		tail := expr.Apply(expr.Sqrt, variance).Scale(8)
+		tail := expr.Apply(expr.Sqrt, variance).Scale(7)
 		out.valid = expr.Apply(expr.LessEqual, need(drift.Add(tail), drift.Sub(tail)), e)
 	}
 	return out

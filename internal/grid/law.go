@@ -68,6 +68,9 @@ func (c *Chain) Law(ctx context.Context, p chain.Policy) ([]float64, error) {
 		}
 		laws[k] = law
 	}
+	if k := slices.IndexFunc(laws[:], c.escapes); k >= 0 {
+		return laws[k], nil // the box is at fault, and widening it will tell
+	}
 	if !(variation(laws[0], laws[1]) < 1e-3) {
 		return nil, errManyLaws
 	}

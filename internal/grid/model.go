@@ -105,12 +105,8 @@ func (m *Model) Explain(err error) error {
 	if !ok || fault.Is(err) {
 		return err
 	}
-	what := "the cost"
-	if infinite.Sign < 0 {
-		what = "the gain"
-	}
-	return m.Fault("running", "the value is not finite at %s: %s adds up forever there, because the process never exits "+
-		"in time and the discount is too small", infinite.Where, what)
+	return m.Fault("running", "the value is not finite at %s: the process can run on forever, "+
+		"and the discount is too small to keep the total bounded", infinite.Where)
 }
 
 // explainNaN names the expression that is not a finite number at a point, for some available action.

@@ -65,7 +65,7 @@ func (r *refinement) patience(err error) float64 {
 	if errors.Is(err, errEmpty) {
 		return 1 << 18
 	}
-	return math.Pow(2, float64(9+2*len(r.States)))
+	return math.Pow(2, float64(8+2*len(r.States)))
 }
 
 func (r *refinement) allFixed() bool { return !slices.Contains(r.fixed, 0) }
