@@ -22,9 +22,9 @@ type atlas struct {
 	vars       []*node
 	set        *finiteSet
 	finite     *enumeration
-	continuous []*quadrature
+	continuous []level
 	arguments  []*routine // of finite, then of each of continuous; at temperature 0, the minimizer
-	finish     *routine   // the scarcity, Z₀, and the actions
+	finish     *routine   // ln of the density of μ renormalized, Z₀, and the actions
 }
 
 func (r *Rule) atlas(m mode) *atlas {
@@ -37,17 +37,22 @@ func (r *Rule) atlas(m mode) *atlas {
 	finite := t.finite()
 	rest := t.without(finite...)
 	a := &atlas{vars: variables(slices.Concat(finite, rest.actions)), set: product(finite)}
-	inputs := slices.Concat(r.inputs, expr.Varying(a.vars...))
+	inputs := append(uniformly(each(r.inputs, func(in expr.Input) *node { return in.Var })...), expr.Varying(a.vars...)...)
 	compile := func(lay func(*plan) []*node) *routine {
 		p := root.nest(inputs...)
 		return p.compile(inputs, p.resolve(lay(p)...))
 	}
 	a.finish = compile(func(p *plan) []*node {
-		scarcity := p.g.Const(0)
+		reference := p.g.Const(0)
 		if m != cold {
-			scarcity = p.scarcity(r.task)
+			reference = p.scarcity(r.task)
+			for _, action := range rest.actions {
+				if action.density != nil {
+					reference = reference.Add(action.density)
+				}
+			}
 		}
-		return append([]*node{scarcity}, each(append([]*node{r.prior}, original...), substitute)...)
+		return append([]*node{reference}, each(append([]*node{r.prior}, original...), substitute)...)
 	})
 	if m == cold {
 		a.arguments = append(a.arguments, compile(func(p *plan) []*node { p.minimize(t); return a.vars }))
@@ -57,11 +62,10 @@ func (r *Rule) atlas(m mode) *atlas {
 		a.finite = p.enumeration(t.around(finite), finite, a.set, nil)
 		return a.finite.imports
 	}))
+	count := len(rest.actions)
 	for _, action := range rest.actions {
 		a.arguments = append(a.arguments, compile(func(p *plan) []*node {
-			// The energy is a feature too, so that the rule resolves Q even where the density is flat.
-			part := rest.around([]factor{action})
-			a.continuous = append(a.continuous, p.quadrature(part, action, []*node{part.cost}))
+			a.continuous = append(a.continuous, p.level(rest.around([]factor{action}), action, a.vars, count))
 			return a.continuous[len(a.continuous)-1].args
 		}))
 		rest = rest.without(action)
@@ -105,7 +109,7 @@ func (a *atlas) reader(heat *Heat) *atlasReader {
 		levels: make([][]atom, len(a.continuous)), listed: make([][]float64, len(a.vars)), sums: blocks(5),
 	}
 	w.arguments = each(a.arguments, func(r *routine) *runner { return r.runner(heat) })
-	w.integrators = each(a.continuous, func(q *quadrature) *integrator { return q.integrator(heat) })
+	w.integrators = each(a.continuous, func(l level) *integrator { return l.integrator(heat) })
 	if a.finite != nil {
 		w.enumerator = a.finite.enumerator(heat)
 	}
@@ -143,6 +147,9 @@ func (w *atlasReader) read(logits [][]float64) *Atoms {
 	out.Weight, out.LogDensity, out.Prior = out.Weight[:0], out.LogDensity[:0], out.Prior[:0]
 	for j := range w.listed {
 		w.listed[j] = w.listed[j][:0]
+	}
+	for j := range w.levels {
+		w.levels[j] = w.levels[j][:0]
 	}
 	for k, first := range w.finiteAtoms() {
 		for j, column := range w.set.values {
@@ -197,67 +204,45 @@ func normalizeAtoms(atoms []atom, mass float64) []atom {
 	return atoms
 }
 
-// descend lists the atoms that go on from the current values of the actions before a level.
-func (w *atlasReader) descend(level int, weight, logDensity float64) {
-	if level == len(w.continuous) {
+// descend lists the atoms that go on from the current values of the actions before a depth.
+func (w *atlasReader) descend(depth int, weight, logDensity float64) {
+	if depth == len(w.continuous) {
 		w.atoms.Weight, w.atoms.LogDensity = append(w.atoms.Weight, weight), append(w.atoms.LogDensity, logDensity)
 		for j, column := range w.action {
 			w.listed[j] = append(w.listed[j], column[0])
 		}
 		return
 	}
-	for _, a := range w.fit(level) {
-		w.action[len(w.set.list)+level][0] = a.x
-		w.descend(level+1, weight*a.weight, logDensity+a.logDensity)
+	if len(w.levels[depth]) == 0 || w.continuous[depth].conditional {
+		args := w.run(w.arguments[depth+1], 1)
+		w.levels[depth] = w.continuous[depth].fit(w.levels[depth][:0], w.integrators[depth], args, w.sums)
+	}
+	for _, a := range w.levels[depth] {
+		w.action[len(w.set.list)+depth][0] = a.x
+		w.descend(depth+1, weight*a.weight, logDensity+a.logDensity)
 	}
 }
 
-// fit returns the nodes of the panels that the quadrature of one action keeps.
-func (w *atlasReader) fit(level int) []atom {
-	q, atoms := w.integrators[level], w.levels[level][:0]
-	args := w.run(w.arguments[level+1], 1)
-	density, v := w.continuous[level].action.density, w.vars[len(w.set.list)+level]
-	q.accepted = func(p panel, lane int) {
-		for k, weight := range kronrodWeights {
-			a := atom{x: p.node(k), logDensity: q.best[0].f - q.energy[k][lane]}
-			a.weight = weight * (p.right.x - p.left.x) * math.Exp(a.logDensity)
-			if density == nil {
-				a.logDensity += math.Log(args[1][0] - args[0][0])
-			} else {
-				a.logDensity -= density.Eval(map[*node]float64{v: a.x})
-			}
-			if a.weight > 0 {
-				atoms = append(atoms, a)
-			}
-		}
-	}
-	q.integrate(1, args, w.sums)
-	if len(atoms) == 0 {
-		atoms = append(atoms, atom{x: q.best[0].x, weight: w.sums[0][0]})
-	}
-	w.levels[level] = normalizeAtoms(atoms, w.sums[0][0])
-	return atoms
-}
-
-// complete fills in Z₀ and the actions. On entry Prior holds the index of each atom's finite action.
+// complete fills in Z₀ and the actions, and refers the densities to μ. On entry Prior holds each atom's finite action.
 func (w *atlasReader) complete(logits [][]float64) {
-	out := &w.atoms
-	for i := range out.Weight {
+	out, given := &w.atoms, len(w.columns)-len(w.vars)
+	copy(w.finish.column, w.columns[:given])
+	for first := 0; first < len(out.Weight); first += expr.Block {
 		for j, column := range w.listed {
-			w.action[j][0] = column[i]
+			w.finish.column[given+j] = column[first:]
 		}
-		values := w.run(w.finish, 1)
-		out.LogDensity[i] -= values[0][0]
-		if logits == nil {
-			out.Prior[i] = values[1][0]
-		} else {
-			out.Prior[i] = logits[0][int(out.Prior[i])]
+		values := w.finish.run(min(expr.Block, len(out.Weight)-first))
+		for i, prior := range values[1] {
+			if logits != nil {
+				prior = logits[0][int(out.Prior[first+i])]
+			}
+			out.Prior[first+i], out.LogDensity[first+i] = prior, out.LogDensity[first+i]-values[0][i]
 		}
 		if out.Action == nil {
 			out.Action = make([][]float64, len(values)-2)
 		}
 		for j, column := range values[2:] {
-			out.Action[j] = append(out.Action[j][:i], column[0])
+			out.Action[j] = append(out.Action[j][:first], column...)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (p *plan) quadrature(t task, action factor, features []*node) *quadrature {
 		seeds = s.distinct(append(seeds, stationary...))
 	}
 	b := inner.seal(append([]*node{energy}, weighted(energy, least, means)...)...)
-	q := &quadrature{newLine(action, seeds, b), b.routine(len(b.outputs)), len(b.outputs) - 1, len(t.actions) > 1}
+	q := &quadrature{newLine(t, action, seeds, b), b.routine(len(b.outputs)), len(b.outputs) - 1, len(t.actions) > 1}
 	if complete {
 		q.stops = nil
 	}
@@ -88,7 +88,7 @@ type integrator struct {
 	featureDepth   int32 // past which only the error of the mass splits a panel
 	queue          []panel
 	points         []int32
-	action, least  []float64
+	trials, least  []float64
 	energy         [][]float64 // by node and lane
 	kronrod, gauss [][]float64 // by sum and lane
 	size           [][]float64 // by sum and point: the total of the absolute parts so far
@@ -99,7 +99,7 @@ type integrator struct {
 func (q *quadrature) integrator(heat *Heat) *integrator {
 	own := blocks(2)
 	w := &integrator{
-		scanner: q.scanner(heat), runner: q.terms.runner(heat), sums: q.sums, featureDepth: 24, action: own[0], least: own[1],
+		scanner: q.scanner(heat), runner: q.terms.runner(heat), sums: q.sums, featureDepth: 24, trials: own[0], least: own[1],
 		energy: blocks(len(kronrodNodes)), kronrod: blocks(q.sums), gauss: blocks(q.sums), size: blocks(q.sums),
 	}
 	if q.nested {
@@ -138,7 +138,7 @@ func (w *integrator) open(point int, mass []float64) {
 	marks, least := w.marks[point], w.best[point].f
 	w.spent[point] = 0
 	slices.SortFunc(marks, func(a, b sample) int { return cmp.Compare(a.x, b.x) })
-	if math.IsNaN(least) || w.line.action.Kind == Normal && min(marks[0].f, marks[len(marks)-1].f) <= least+negligible {
+	if math.IsNaN(least) || w.action.Kind == Normal && min(marks[0].f, marks[len(marks)-1].f) <= least+negligible {
 		mass[point] = notANumber
 		return
 	}
@@ -173,7 +173,7 @@ func (w *integrator) measure(batch []panel, imports [][]float64) {
 	}
 	for k := range kronrodNodes {
 		for lane := range batch {
-			w.action[lane] = batch[lane].node(k)
+			w.trials[lane] = batch[lane].node(k)
 		}
 		terms := w.run(n)
 		copy(w.energy[k], terms[0])
@@ -258,7 +258,7 @@ func (w *integrator) settle(n int, imports, out [][]float64) {
 	for point, mass := range out[0][:n] {
 		out[w.sums][point] = 1
 		if mass == 0 {
-			w.action[len(w.points)], w.least[len(w.points)] = w.best[point].x, w.best[point].f
+			w.trials[len(w.points)], w.least[len(w.points)] = w.best[point].x, w.best[point].f
 			w.points, out[w.sums][point] = append(w.points, int32(point)), 0
 		}
 	}

@@ -17,7 +17,7 @@ const (
 func (p *plan) search(t task, action factor) {
 	p.searched = true
 	seeds, _ := newSolver(action).ownEdges(t)
-	l := newLine(action, seeds, p.profile(t, p.nest(expr.Varying(action.Vars...)...), action))
+	l := newLine(t, action, seeds, p.profile(t, p.nest(expr.Varying(action.Vars...)...), action))
 	s := p.add(l.args, 1, func(heat *Heat) kernel {
 		w := l.scanner(heat)
 		return func(n int, args, out [][]float64) {
@@ -41,15 +41,19 @@ func (s solver) ownEdges(t task, features ...*node) ([]*node, bool) {
 
 // A line is a function of one action, the first output of a body, with the points at which to look at it first.
 type line struct {
-	action      factor
-	args        []*node // the ends, the seeds, and the imports of the body
-	seeds       int
-	stops       []float64 // shares of a bounded range, or else distances from an anchor; nil if the seeds include all minima
-	sweep, each *routine  // for one action at all points, and for an action at each
+	action factor
+	args   []*node // the ends, the seeds, and the imports of the body
+	seeds  int
+	stops  []float64 // shares of a bounded range, or else distances from an anchor; nil if the seeds include all minima
+	each   *routine  // for an action at each point
+	sweep  *routine  // for one action at all points, or nil if that gains little
 }
 
-func newLine(action factor, seeds []*node, b *body) *line {
-	l := &line{action: action, seeds: len(seeds), sweep: b.sweep(1), each: b.routine(1)}
+func newLine(t task, action factor, seeds []*node, b *body) *line {
+	l := &line{action: action, seeds: len(seeds), each: b.routine(1)}
+	if action.fixed() && t.isPlain() {
+		l.sweep = b.sweep(1)
+	}
 	l.args = slices.Concat([]*node{action.Lo, action.Hi}, seeds, b.imports)
 	if l.bounded() {
 		l.stops = evenStops
@@ -58,6 +62,9 @@ func newLine(action factor, seeds []*node, b *body) *line {
 	}
 	return l
 }
+
+// isPlain reports whether there is one action and no limit.
+func (t task) isPlain() bool { return len(t.actions) == 1 && len(t.limits) == 0 }
 
 func (l *line) bounded() bool { return l.action.cut == [2]bool{} }
 
@@ -129,7 +136,10 @@ type scanner struct {
 }
 
 func (l *line) scanner(heat *Heat) *scanner {
-	s := &scanner{line: l, sweeper: l.sweep.runner(heat), prober: l.each.runner(heat), ordered: len(l.stops) + 2}
+	s := &scanner{line: l, prober: l.each.runner(heat), ordered: len(l.stops) + 2}
+	if l.sweep != nil {
+		s.sweeper = l.sweep.runner(heat)
+	}
 	count := s.ordered + l.seeds*len(s.sides())
 	s.x, s.f = blocks(count+1), blocks(count)
 	return s
@@ -148,12 +158,8 @@ var seedSides = []float64{0, -1e-7, 1e-7}
 // survey sets best, and marks, at n points. It polishes at most that many basins of each.
 func (s *scanner) survey(n int, args [][]float64, basins int) {
 	imports := args[2+s.seeds:]
-	s.sweeper.feed(imports)
-	s.prober.feed(imports)
 	s.lay(n, args)
-	for k := range s.f {
-		s.evaluate(n, k)
-	}
+	s.evaluate(n, imports)
 	s.basins = s.basins[:0]
 	for i := range n {
 		s.examine(i, basins)
@@ -202,13 +208,34 @@ func within(x, lo, hi float64) float64 {
 	return lo
 }
 
-func (s *scanner) evaluate(n, k int) {
-	w := s.prober
-	if k < s.ordered && s.action.fixed() {
-		w = s.sweeper
+// evaluate sets f. When there are few points, several samples of each share a block.
+func (s *scanner) evaluate(n int, imports [][]float64) {
+	k := 0
+	if s.sweeper != nil {
+		for s.sweeper.feed(imports); k < s.ordered; k++ {
+			s.sweeper.column[0] = s.x[k]
+			copy(s.f[k], s.sweeper.run(n)[0])
+		}
 	}
-	w.column[0] = s.x[k]
-	copy(s.f[k], w.run(n)[0])
+	if k == len(s.f) || n == 0 {
+		return
+	}
+	x, share := s.x[len(s.f)], min(expr.Block/n, len(s.f)-k)
+	s.lanes = s.lanes[:0]
+	for lane := range share * n {
+		s.lanes = append(s.lanes, int32(lane%n))
+	}
+	s.prober.column[0] = x
+	for s.prober.gather(imports, s.lanes); k < len(s.f); k += share {
+		count := min(share, len(s.f)-k)
+		for j := range count {
+			copy(x[j*n:], s.x[k+j][:n])
+		}
+		f := s.prober.run(count * n)[0]
+		for j := range count {
+			copy(s.f[k+j][:n], f[j*n:])
+		}
+	}
 }
 
 // collect sorts the samples of a point into row, without repeats. It reports whether the line is a number inside its range.

@@ -26,16 +26,19 @@ type segment struct {
 // truncated averages over one action whose energy is piecewise linear or quadratic, so that its law is a mixture of
 // truncated exponentials or Gaussians. The divergence follows the means. The formulas are trusted where they do not cancel.
 func (p *plan) truncated(t task, features []*node) (results []*node, trusted *node) {
-	a := t.actions[0]
-	energy, scale := t.cost, a.width().Scale(0.5)
-	if a.density != nil {
-		energy, features, scale = energy.Sub(a.density), append(slices.Clip(features), a.density), p.g.Const(a.SD)
-	}
-	segments, ok := newSolver(a).segments(energy, features)
-	if !ok || len(t.limits) > 0 {
+	a, roomy := newSolver(t.actions[0]).narrow(t.limits)
+	if roomy.Is(0) || a.density != nil && a.Kind != Normal {
 		return nil, p.g.Const(0)
 	}
-	least, trusted := p.g.Const(math.Inf(1)), positive(scale)
+	energy, scale := t.cost, a.width().Scale(0.5)
+	if a.density != nil {
+		energy, features, scale = energy.Sub(a.density), append(slices.Clip(features), a.density), scale.Min(p.g.Const(a.SD))
+	}
+	segments, ok := newSolver(a).segments(energy, features)
+	if !ok {
+		return nil, p.g.Const(0)
+	}
+	least, trusted := p.g.Const(math.Inf(1)), roomy
 	for _, s := range segments {
 		if s.energy[2].Is(0) {
 			s.exponential()
@@ -63,9 +66,25 @@ func (p *plan) truncated(t task, features []*node) (results []*node, trusted *no
 	}
 	means, kl := normalize(sums[0], sums[1], sums[2:])
 	if a.density == nil {
-		return append(means, kl.Add(expr.Apply(expr.Log, a.width()))), trusted
+		return append(means, kl.Add(expr.Apply(expr.Log, t.actions[0].width()))), trusted
 	}
 	return append(means[:len(means)-1], kl.Sub(means[len(means)-1])), trusted
+}
+
+// narrow returns the action with its range cut down by limits that are linear in it, and whether more than a point is left.
+func (s solver) narrow(limits []*node) (a factor, roomy *node) {
+	a = s.action
+	for _, limit := range limits {
+		f, ok := s.read(limit)
+		c, linear := s.polynomial(f, 1)
+		if !ok || !linear {
+			return a, s.g.Const(0)
+		}
+		edge := c[0].Neg().Div(c[1])
+		a.Lo, a.Hi = negative(c[1]).If(a.Lo.Max(edge), a.Lo), positive(c[1]).If(a.Hi.Min(edge), a.Hi)
+	}
+	size := a.Lo.Abs().Min(a.Hi.Abs()).Add(s.action.width().Min(s.g.Const(1)))
+	return a, size.Scale(100 * rounding).Less(a.width())
 }
 
 // segments cuts the range at the kinks, in order.
