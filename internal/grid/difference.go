@@ -1,6 +1,8 @@
 package grid
 
 import (
+	"slices"
+
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 )
@@ -43,8 +45,15 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 	}
 	controlled := d.drift.Uses(b.actions) || d.diffusion.Uses(b.actions)
 	e, raised := d.diffusion, b.scheme == upwind || b.scheme == trial && !controlled
+	bounds := gibbs.Bounds(b.Actions)
+	slowest, fastest := d.drift, d.drift
+	if b.scheme != central && (b.scheme == blunt || b.uses(d.drift, gibbs.Ball)) {
+		// Diffusion enough for every action leaves Q free of kinks, for which a ball would need a search.
+		slowest, fastest = expr.Enclose(d.drift, bounds)
+		raised = true
+	}
 	if raised && !d.drift.Is(0) {
-		least := need(d.drift, d.drift)
+		least := need(fastest, slowest)
 		if excess {
 			// Raising hides the true diffusion, and extrapolation then removes both. This adds as much again.
 			least = least.Min(e.Add(least.Scale(0.5)))
@@ -76,7 +85,6 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 
 	// A trial stands where no action needs added diffusion. At temperature 0 it also stands where the minimizer needs
 	// none and v″ ≥ 0, for then added diffusion only makes the other actions worse.
-	bounds := gibbs.Bounds(b.Actions)
 	weakest, _ := expr.Enclose(e, bounds)
 	least, most := expr.Enclose(d.drift, bounds)
 	out.valid = expr.Apply(expr.LessEqual, need(most, least), weakest)
@@ -84,7 +92,7 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 	case !b.soft:
 		chosen := expr.Apply(expr.LessEqual, need(drift, drift), diffusion)
 		out.valid = expr.Apply(expr.Or, out.valid, expr.Apply(expr.And, chosen, expr.Apply(expr.LessEqual, g.Const(0), second)))
-	case b.gaussian(d.drift) && !e.Uses(b.actions):
+	case !b.uses(d.drift, gibbs.Finite, gibbs.Interval) && !e.Uses(b.actions):
 		// Beyond seven standard deviations a Gaussian has a mass of 1e-12.
 		variance := b.mean(d.drift.Mul(d.drift)).Sub(drift.Mul(drift)).Max(g.Const(0))
 		tail := expr.Apply(expr.Sqrt, variance).Scale(7)
@@ -93,12 +101,9 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 	return out
 }
 
-// gaussian reports whether every action in n has a Gaussian reference.
-func (b *builder) gaussian(n *expr.Node) bool {
-	for _, a := range b.Actions {
-		if a.Kind != gibbs.Normal && n.Uses(expr.SetOf(a.Vars...)) {
-			return false
-		}
-	}
-	return true
+// uses reports whether n mentions an action of one of the kinds.
+func (b *builder) uses(n *expr.Node, kinds ...gibbs.Kind) bool {
+	return slices.ContainsFunc(b.Actions, func(a gibbs.Action) bool {
+		return slices.Contains(kinds, a.Kind) && n.Uses(expr.SetOf(a.Vars...))
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// A scheme says how the drift is differenced. All three pose the same discrete system: central differences for each
+// A scheme says how the drift is differenced. The first three pose the same discrete system: central differences for each
 // action that keeps them monotone, and for any other the least added diffusion that does.
 type scheme uint8
 
@@ -17,6 +17,7 @@ const (
 	central scheme = iota // every action is known to be monotone
 	trial                 // central, with a check that the answer is also that of upwind
 	upwind                // the system as stated, with its kinks
+	blunt                 // the same added diffusion for every action: quick, and good enough for a first guess
 )
 
 // A variant picks one compiled form of a stencil.

@@ -113,6 +113,9 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 	coarse, err := c.model.newChain(l, &o)
 	var field Field
 	if err == nil {
+		if tau > 0 {
+			coarse.makeBlunt()
+		}
 		field, _, err = coarse.Optimum(ctx, nil, chain.Goal{Tau: tau, Share: 1e-3, Rough: true})
 	}
 	if tooCoarse(err) {
@@ -123,6 +126,21 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 	}
 	coarse.extend(field.Slices[0], Pays)
 	return c.resample(coarse.mesh, field.Slices[0]), nil
+}
+
+// makeBlunt spares a guess the kinks of upwinding, which make a Gibbs policy dear, if all drifts are bounded and no
+// state is without noise.
+func (c *Chain) makeBlunt() {
+	for i := range c.axes {
+		if !finite(c.extremes.speed[i] / max(c.extremes.variance[i], 0)) {
+			return
+		}
+	}
+	for i := range c.batches {
+		if b := &c.batches[i]; b.scheme != central {
+			b.scheme = blunt
+		}
+	}
 }
 
 // tooCoarse reports an error that a finer grid may not have. A coarse one can miss the domain, or need so much

@@ -46,7 +46,7 @@ func (c *Chain) variant(b *batch, s scheme, p chain.Policy) variant {
 		v.prior = c.options.Prior
 	}
 	if b.gathering != nil {
-		if v.gathered, v.held = true, b.held; b.held != [MaxStates]int8{} {
+		if v.gathered, v.held = true, b.held; b.held != [MaxStates]int8{} && s != blunt {
 			v.scheme = upwind
 		}
 	}
