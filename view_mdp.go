@@ -99,7 +99,11 @@ func (s *Solution) startingStates() (starts []int, mass []float64, err error) {
 	if len(starts) == 0 {
 		floats.AddConst(1/float64(len(mass)), mass)
 		for k := range tourPaths {
-			starts = append(starts, k*len(mass)/tourPaths)
+			state := k * len(mass) / tourPaths
+			for state > 0 && s.finite.Choice[state] < 0 {
+				state--
+			}
+			starts = append(starts, state)
 		}
 	}
 	return starts, mass, nil

@@ -204,9 +204,9 @@ func (s *Solution) window(ctx context.Context, roamer *paths.Roamer, law *Atlas,
 	open := func(s problem.State) bool { return s.Ends[0].Kind == problem.Open || s.Ends[1].Kind == problem.Open }
 	visits, times := make([][]float64, len(d.Vars())), []float64(nil)
 	if roamer != nil && slices.ContainsFunc(d.States, open) {
-		err := roamer.Visit(ctx, roamer.Paths(scoutingSteps/len(d.States)), func(points [][]float64, i int, time float64) {
+		err := roamer.Visit(ctx, roamer.Paths(scoutingSteps/len(d.States)), func(point []float64, time float64) {
 			for k := range visits {
-				visits[k] = append(visits[k], points[k][i])
+				visits[k] = append(visits[k], point[k])
 			}
 			times = append(times, time)
 		})
@@ -229,37 +229,37 @@ func (s *Solution) window(ctx context.Context, roamer *paths.Roamer, law *Atlas,
 
 // occupancy shares the time of each step among the nodes around it, on a coarse grid over the leading variables.
 func occupancy(ctx context.Context, roamer *paths.Roamer, walked int, window []Extent) (*Atlas, error) {
-	a, regimes, nodes := &Atlas{}, 0, 201
+	a, regimes, nodes := &Atlas{}, 0, 121
 	for _, e := range window {
 		if e.Values != nil {
 			regimes++
 		}
 	}
 	if len(window) > regimes+1 {
-		nodes = 65
+		nodes = min(max(int(math.Sqrt(float64(walked))/2), 33), 65)
 	}
 	for _, e := range window {
 		a.Names, a.Nodes = append(a.Names, e.Name), append(a.Nodes, e.Nodes(nodes))
 	}
 	volumes := a.volumes(regimes)
 	density := make([]float64, len(volumes))
-	var deposit func(points [][]float64, i, axis, node int, time float64)
-	deposit = func(points [][]float64, i, axis, node int, time float64) {
+	var deposit func(point []float64, axis, node int, time float64)
+	deposit = func(point []float64, axis, node int, time float64) {
 		if axis == len(window) {
 			density[node] += time / volumes[node]
 			return
 		}
-		e, x := &window[axis], points[axis][i]
+		e, x := &window[axis], point[axis]
 		if node *= len(a.Nodes[axis]); e.Values != nil {
-			deposit(points, i, axis+1, node+slices.Index(e.Values, x), time)
+			deposit(point, axis+1, node+slices.Index(e.Values, x), time)
 		} else if x >= e.Lo && x <= e.Hi {
 			place := float64(nodes-1) * (e.scaled(x) - e.scaled(e.Lo)) / (e.scaled(e.Hi) - e.scaled(e.Lo))
 			cell := min(int(place), nodes-2)
-			deposit(points, i, axis+1, node+cell, time*(float64(cell+1)-place))
-			deposit(points, i, axis+1, node+cell+1, time*(place-float64(cell)))
+			deposit(point, axis+1, node+cell, time*(float64(cell+1)-place))
+			deposit(point, axis+1, node+cell+1, time*(place-float64(cell)))
 		}
 	}
-	err := roamer.Visit(ctx, walked, func(points [][]float64, i int, time float64) { deposit(points, i, 0, 0, time) })
+	err := roamer.Visit(ctx, walked, func(point []float64, time float64) { deposit(point, 0, 0, time) })
 	a.add("occupancy", 1, density)
 	return a, err
 }

@@ -78,6 +78,10 @@ func (p *Problem) Window(a *Atlas, at []Point) ([]Extent, error) {
 // It asks, of each continuous state, where the answer is known and where the process lives.
 func (d *diffusion) window(points [][]float64, ask func(axis int) (box, lives [2]float64)) []Extent {
 	var window []Extent
+	margin := 0.15
+	if d.Stop != nil { // the process never enters the stopping region, which is worth seeing
+		margin = 0.35
+	}
 	for _, r := range d.Regimes {
 		window = append(window, Extent{
 			Name: r.Var.Name, Values: r.Values, Lo: slices.Min(r.Values), Hi: slices.Max(r.Values), Center: r.Values[0],
@@ -89,7 +93,7 @@ func (d *diffusion) window(points [][]float64, ask func(axis int) (box, lives [2
 		for _, point := range points {
 			lives = [2]float64{min(lives[0], point[axis]), max(lives[1], point[axis])}
 		}
-		window = append(window, stateExtent(s, box, lives))
+		window = append(window, stateExtent(s, box, lives, margin))
 	}
 	window = append(window, Extent{Name: "t", Hi: d.Horizon, Time: true})
 	if len(points) > 0 {
@@ -100,9 +104,8 @@ func (d *diffusion) window(points [][]float64, ask func(axis int) (box, lives [2
 	return window
 }
 
-// stateExtent puts each open end of a range a little beyond where the process lives, within the box.
-func stateExtent(s problem.State, box, lives [2]float64) Extent {
-	const margin = 0.15
+// stateExtent puts each open end of a range a share of its width beyond where the process lives, within the box.
+func stateExtent(s problem.State, box, lives [2]float64, margin float64) Extent {
 	e := Extent{Name: s.Var.Name, Log: s.Log}
 	ends := s.Range
 	for side, end := range s.Ends {

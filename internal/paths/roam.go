@@ -85,15 +85,24 @@ func (r *Roamer) Paths(steps int) int {
 	return n
 }
 
-// Visit walks so many paths, and shows the point i of each step with the discounted time that it adds to their mean.
-func (r *Roamer) Visit(ctx context.Context, paths int, visit func(points [][]float64, i int, time float64)) error {
+// Visit walks so many paths, and shows a point of each step with the discounted time that it adds to their mean.
+func (r *Roamer) Visit(ctx context.Context, paths int, visit func(point []float64, time float64)) error {
+	p := r.scheme.problem
+	at := make([]float64, len(p.Vars()))
 	return r.run(ctx, paths, func(step *Step) {
-		for i := range step.N {
-			at := step.To // a start would stand out, so a step counts at its end, unless that is the path's too
-			if step.End[i] != Running {
-				at = step.From
+		for i, end := range step.End[:step.N] {
+			// A step counts at its end, or the starts would stand out. One that exits counts on its way to the boundary,
+			// and so fills the layer that the shifted walls keep all others out of.
+			along := 1.0
+			if end != Running {
+				along = 1 - math.Sqrt((float64(step.Path[i]%64)+0.5)/64)
 			}
-			visit(at, i, step.Weight[i]*step.Span[i]/float64(paths))
+			for k := range at {
+				if at[k] = step.To[k][i]; along < 1 && k >= len(p.Regimes) {
+					at[k] = step.From[k][i] + along*(at[k]-step.From[k][i])
+				}
+			}
+			visit(at, step.Weight[i]*step.Span[i]/float64(paths))
 		}
 	})
 }

@@ -81,10 +81,16 @@ func paired(panels []page.Panel) (merged []page.Panel) {
 
 func (r *report) regionTable(regions []lehr.Region) page.Table {
 	t := page.Table{Header: []string{"where most of it arises", "share of the loss"}}
+	bound := func(x any) string {
+		if x, ok := x.(float64); ok {
+			return digits(x, 4)
+		}
+		return entry(x)
+	}
 	for _, region := range regions[:min(len(regions), mostRows)] {
 		var spans []string
 		for _, name := range r.problem.StateNames() {
-			switch from, to := entry(region.From[name]), entry(region.To[name]); {
+			switch from, to := bound(region.From[name]), bound(region.To[name]); {
 			case from == absent:
 			case from == to:
 				spans = append(spans, name+" = "+from)

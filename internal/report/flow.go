@@ -6,6 +6,7 @@ import (
 
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/internal/report/page"
+	"github.com/lehr-solver/lehr/model"
 )
 
 var descentAxis = page.Axis{Name: "s", Log: true}
@@ -70,7 +71,11 @@ func (r *report) flow(f *lehr.FlowResult) error {
 		subtitle = "Softmax policy gradient"
 	}
 	r.begin(f.Problem(), subtitle+" under the entropy schedule τ = "+f.Schedule, f.Short)
-	last := f.Trace[len(f.Trace)-1]
+	trace, err := r.withLosses(f)
+	if err != nil {
+		return err
+	}
+	last := trace[len(trace)-1]
 	first := last.Probes[0]
 	r.fact("Value"+r.at(first.At), number(first.Value), "of the policy at s = "+number(last.S)+", without the entropy term")
 	if first.Loss != nil {
@@ -83,12 +88,48 @@ func (r *report) flow(f *lehr.FlowResult) error {
 	r.errorFact(f.Error)
 	r.gridFact(f.Points, 0)
 	restate(r.Page, r.problem, 0)
-	r.convergence(f.Trace)
+	r.convergence(trace)
 	if err := r.sharpening(f); err != nil {
 		return err
 	}
-	r.traceTable(f.Trace)
+	r.traceTable(trace)
 	return nil
+}
+
+// withLosses returns the trace at the first probe. If the flow did not measure its losses, they come from a solve,
+// down to where the errors of the two would show. A problem whose optimum cannot be had is left without them.
+func (r *report) withLosses(f *lehr.FlowResult) ([]lehr.Moment, error) {
+	first := f.Trace[0].Probes[0]
+	if first.Diagnosis != nil {
+		return f.Trace, nil
+	}
+	o := lehr.Options{At: []lehr.Point{first.At}}
+	if m := r.problem.Model(); m != nil && f.Error == nil {
+		for axis, name := range r.problem.Coordinates() {
+			if !slices.ContainsFunc(m.States, func(s model.State) bool { return s.Name == name && s.Values != nil }) {
+				o.Points = append(o.Points, f.Points[axis])
+			}
+		}
+	}
+	best, err := lehr.Solve(r.ctx, r.problem, o)
+	if err != nil {
+		return f.Trace, r.ctx.Err()
+	}
+	optimum, floor := best.Probes[0].Value, 1e-5*math.Abs(best.Probes[0].Value) // the integrator's share on a fixed grid
+	for _, e := range []*float64{f.Error, best.Error, best.Gap} {
+		if e != nil {
+			floor += 3 * *e
+		}
+	}
+	trace := slices.Clone(f.Trace)
+	for k, m := range trace {
+		p := m.Probes[0]
+		if p.Optimum = &optimum; math.Abs(p.Value-optimum) > floor {
+			p.Loss = new(math.Abs(p.Value - optimum))
+		}
+		trace[k].Probes = []lehr.FlowProbe{p}
+	}
+	return trace, nil
 }
 
 // convergence draws the descent at the first probe.
@@ -99,8 +140,8 @@ func (r *report) convergence(trace []lehr.Moment) {
 		course(trace, "with entropy", page.Line, 1, func(p lehr.FlowProbe) float64 { return p.Regularized }),
 	}}
 	section, caption := r.Add("Convergence"), "The policy's value"+r.at(first.At)+" as the descent's time s grows."
-	if first.Diagnosis == nil {
-		section.Plot(caption+" Run the flow with --diagnose to see its loss and the proven bound here.", values)
+	if first.Optimum == nil {
+		section.Plot(caption, values)
 		return
 	}
 	values.Series = append(values.Series,
@@ -109,14 +150,20 @@ func (r *report) convergence(trace []lehr.Moment) {
 	loss.Series = []page.Series{
 		positive(course(trace, "loss", page.Marked, 0, lossOf)), positive(course(trace, "proven bound", page.Dashed, 0, boundOf)),
 	}
+	caption += " The loss is by how much that is worse than the optimum."
+	if first.Diagnosis == nil {
+		loss.Title, loss.Series = "Loss", loss.Series[:1]
+		section.Plot(caption+" A flow that is run with --diagnose also shows its proven bound.", loss, values)
+		return
+	}
 	parts.Series = []page.Series{
 		positive(course(trace, "optimization", page.Marked, 2, func(p lehr.FlowProbe) float64 { return p.Optimization })),
 		positive(course(trace, "its bound", page.Dashed, 2, func(p lehr.FlowProbe) float64 { return value(p.Bound) })),
 		positive(course(trace, "bias", page.Marked, 3, func(p lehr.FlowProbe) float64 { return p.Bias })),
 		positive(course(trace, "entropy", page.Marked, 1, func(p lehr.FlowProbe) float64 { return math.Abs(p.Entropy) })),
 	}
-	section.Plot(caption+" The loss is by how much that is worse than the optimum. It is the error of optimization at the "+
-		"present τ, plus the bias that τ causes, less the policy's own entropy term.", loss, parts, values)
+	section.Plot(caption+" It is the error of optimization at the present τ, plus the bias that τ causes, "+
+		"less the policy's own entropy term.", loss, parts, values)
 }
 
 // sharpening shows the policy and its value, with a slider for s.
@@ -156,7 +203,7 @@ func (r *report) sharpening(f *lehr.FlowResult) error {
 }
 
 func (r *report) traceTable(trace []lehr.Moment) {
-	actions, diagnosed := r.problem.ActionNames(), trace[0].Probes[0].Diagnosis != nil
+	actions, diagnosed := r.problem.ActionNames(), trace[0].Probes[0].Optimum != nil
 	t := page.Table{Header: slices.Concat([]string{"s", "τ", "value", "with entropy"}, actions)}
 	if where := r.where(trace[0].Probes[0].At); where != "" {
 		t.Caption = "At " + where + "."

@@ -32,8 +32,11 @@ func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
 	} else {
 		text += "without discount."
 	}
-	text += fmt.Sprintf(" It has %s (%s terminal), %s and %s.",
-		counted(m.Size(), "state"), count(terminal), counted(len(m.Action), "state-action pair"), counted(len(m.Next), "transition"))
+	states := counted(m.Size(), "state")
+	if terminal > 0 {
+		states += " (" + count(terminal) + " terminal)"
+	}
+	text += fmt.Sprintf(" It has %s, %s and %s.", states, counted(len(m.Action), "state-action pair"), counted(len(m.Next), "transition"))
 	if tau > 0 {
 		text += fmt.Sprintf(" Each step is charged τ = %s times the policy's KL divergence from an even choice.", number(tau))
 	}
@@ -124,15 +127,14 @@ func (r *report) mdpSolution(s *lehr.Solution) error {
 	if tour.Unseen > 0.01 {
 		caption += fmt.Sprintf(" It counts the first %s, after which %s of the weight is left.", counted(tour.Steps, "step"), percent(tour.Unseen))
 	}
-	paths := page.Panel{Title: counted(len(tour.Paths), "sample path"), X: page.Axis{Name: "step"}, Y: stateAxis(m)}
+	paths := page.Panel{Title: counted(len(tour.Paths), "sample path"), X: page.Axis{Name: "step", Whole: true}, Y: stateAxis(m)}
 	for color, path := range tour.Paths {
-		series := page.Series{Style: page.Stairs, Color: color}
+		series := page.Series{Style: page.Marked, Color: color}
 		for step, state := range path {
 			series.X, series.Y = append(series.X, float64(step)), append(series.Y, float64(state))
 			series.Notes = append(series.Notes, stateLabel(m, state))
 		}
-		last := len(path) - 1
-		paths.Series = append(paths.Series, series, page.Series{X: series.X[last:], Y: series.Y[last:], Style: page.Dots, Color: color})
+		paths.Series = append(paths.Series, series)
 	}
 	r.Add("Where the process goes").Plot(caption, statePanel(m, "Occupancy", tour.Occupancy), paths)
 	return nil
@@ -175,8 +177,9 @@ func policyPanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
 	return p
 }
 
-// choicePanel plots the likeliest action of some states.
+// choicePanel maps a random policy that is small enough, and otherwise plots the likeliest action of some states.
 func choicePanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
+	const mostDots = 5000
 	p := page.Panel{Title: "Action", X: stateAxis(m), Y: page.Axis{Name: "action"}}
 	if policy.Probability != nil {
 		p.Title = "Likeliest action"
@@ -186,8 +189,12 @@ func choicePanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
 			p.Y.Labels = append(p.Y.Labels, shorten(label, mostLetters))
 		}
 	}
+	if actions := int(slices.Max(m.Action)) + 1; policy.Probability != nil && m.Size() <= manyStates && actions <= fewStates {
+		p.Title, p.Field = "Probability of each action", probabilityMap(m, policy, actions)
+		return p
+	}
 	series := page.Series{Style: map[bool]page.Style{true: page.Dots, false: page.Specks}[m.Size() <= fewStates]}
-	for state := 0; state < m.Size(); state += (m.Size() + manyStates - 1) / manyStates {
+	for state := 0; state < m.Size(); state += (m.Size() + mostDots - 1) / mostDots {
 		if pair := int(policy.Pair[state]); pair >= 0 {
 			series.X, series.Y = append(series.X, float64(state)), append(series.Y, float64(m.Action[pair]))
 			series.Notes = append(series.Notes, stateLabel(m, state)+": "+actionLabel(m, pair))
@@ -195,6 +202,17 @@ func choicePanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
 	}
 	p.Series = []page.Series{series}
 	return p
+}
+
+// probabilityMap has a gap where an action is not available.
+func probabilityMap(m *data.MDP, policy *lehr.MDPPolicy, actions int) *page.Field {
+	values := slices.Repeat([]float64{math.NaN()}, actions*m.Size())
+	for state := range m.Size() {
+		for pair := m.First[state]; pair < m.First[state+1]; pair++ {
+			values[int(m.Action[pair])*m.Size()+state] = policy.Probability[pair]
+		}
+	}
+	return &page.Field{X: positions(m.Size()), Y: positions(actions), Values: values, Palette: page.Mass, Steps: true}
 }
 
 func histogram(values []float64) page.Panel {

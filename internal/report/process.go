@@ -58,10 +58,12 @@ func (r *report) origin(probes int) string {
 		return "the point that was asked for"
 	case probes > 1:
 		return "the points that were asked for"
-	case m != nil && slices.ContainsFunc(m.States, hasStart):
+	case m == nil:
+		return "all states alike"
+	case slices.ContainsFunc(m.States, hasStart):
 		return "the model's start"
 	}
-	return "points spread over all states"
+	return "points spread over the domain"
 }
 
 func (r *report) density(title, caption string, a *lehr.Atlas, window []lehr.Extent, l leaf) error {

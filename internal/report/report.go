@@ -35,6 +35,8 @@ func Build(ctx context.Context, result any, source string) (*page.Page, error) {
 		r.study(result)
 	case *lehr.Comparison:
 		err = r.comparison(result)
+	case *lehr.SweepResult:
+		err = r.sweep(result)
 	default:
 		err = fault.New("there is no page for this result; solve, flow, study, compare, learn and sweep have one")
 	}

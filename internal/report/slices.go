@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/internal/report/page"
@@ -16,6 +17,7 @@ const numbersPerPage = 600_000
 type dimension struct {
 	lehr.Extent
 	own    []float64 // the only places at which the fields are known; nil if they are known everywhere
+	labels []string  // of the Values 0, 1, ..., if those only count
 	frames bool      // it counts the frames of a descent
 	hidden bool      // it is held at its center
 	column int       // its place among those of the space
@@ -49,7 +51,15 @@ func (d *dimension) stops(n int) (stops []float64, start int) {
 	return stops, start
 }
 
-func (d *dimension) axis() page.Axis { return page.Axis{Name: d.Name, Log: d.Log} }
+func (d *dimension) axis() page.Axis { return page.Axis{Name: d.Name, Log: d.Log, Labels: d.labels} }
+
+func (d *dimension) slider(stops []float64, start int) page.Slider {
+	s := page.Slider{Name: d.Name, Stops: distinct(stops), Start: start}
+	for i := 0; d.labels != nil && i < len(stops); i++ {
+		s.Stops[i] = d.labels[int(stops[i])]
+	}
+	return s
+}
 
 func nearest(xs []float64, to float64) int {
 	return slices.Index(xs, slices.MinFunc(xs, func(a, b float64) int { return cmp.Compare(math.Abs(a-to), math.Abs(b-to)) }))
@@ -82,6 +92,8 @@ type space struct {
 	sample func(columns [][]float64) ([]*layer, error) // at points given as a column for each dimension
 	marks  [][]float64                                 // points to mark, if the space has no others than the view's dimensions
 	budget int                                         // of numbers
+
+	separate bool // each node is a result of its own, and nothing is known between them
 }
 
 // cuts lists the views of a space by the dimensions that they plot: maps of the states, curves along each,
@@ -181,7 +193,7 @@ func (s *space) view(plotted []*dimension, points int) (page.View, error) {
 	order, nodes := slices.Clone(sliders), [][]float64(nil)
 	for k, d := range sliders {
 		stops, start := d.stops(counts[k])
-		nodes, view.Sliders = append(nodes, stops), append(view.Sliders, page.Slider{Name: d.Name, Stops: distinct(stops), Start: start})
+		nodes, view.Sliders = append(nodes, stops), append(view.Sliders, d.slider(stops, start))
 	}
 	for _, d := range slices.Backward(plotted) {
 		order, nodes = append(order, d), append(nodes, d.nodes(side))
@@ -218,13 +230,14 @@ func (s *space) panel(l *layer, plotted []*dimension, nodes [][]float64) page.Pa
 	field := &page.Field{X: nodes[len(nodes)-1], Values: l.values, Palette: l.palette, Stop: l.stop}
 	p := page.Panel{Title: l.title, X: x.axis(), Field: field}
 	if len(plotted) == 1 {
-		if field.Dots, p.Y.Zero = x.Values != nil, l.palette == page.Mass; l.payoff != nil {
+		const fewNodes = 60
+		if field.Dots, p.Y.Zero = x.Values != nil || s.separate && len(field.X) <= fewNodes, l.palette == page.Mass; l.payoff != nil {
 			field.Rival = &page.Rival{Name: "what stopping pays", Values: l.payoff}
 		}
 		return p
 	}
 	y := plotted[1]
-	field.Y, field.Steps, p.Y, p.Square = nodes[0], fewValues(l.values), y.axis(), alike(x.Extent, y.Extent)
+	field.Y, field.Steps, p.Y, p.Square = nodes[0], s.separate || fewValues(l.values), y.axis(), !s.separate && alike(x.Extent, y.Extent)
 	if len(s.dims) == 2 && s.marks != nil {
 		marks := page.Series{Style: page.Dots, Color: page.Ink}
 		for _, point := range s.marks {
@@ -253,4 +266,25 @@ func fewValues(values []float64) bool {
 		}
 	}
 	return true
+}
+
+// remarks says what the faint curves of a space's first view are, and which ranges it trims.
+func (s *space) remarks() (text string) {
+	var trimmed []string
+	cuts, sliding := s.cuts(), ""
+	for _, d := range s.dims {
+		if d.Trimmed && !d.hidden {
+			trimmed = append(trimmed, d.Name)
+		}
+		if !d.hidden && len(cuts) > 0 && len(cuts[0]) == 1 && d != cuts[0][0] {
+			sliding = d.Name
+		}
+	}
+	if sliding != "" {
+		text += " Faint curves are for other values of " + sliding + "."
+	}
+	if trimmed != nil {
+		text += " The unbounded range of " + strings.Join(trimmed, " and of ") + " is shown around where the process lives."
+	}
+	return text
 }

@@ -212,32 +212,14 @@ func (r *report) legend(s *lehr.Solution, field *space) string {
 		text += ", with the charge for entropy"
 	}
 	text += "." + field.remarks()
+	if hidden := len(slices.DeleteFunc(slices.Clone(field.dims), func(d *dimension) bool { return !d.hidden })); hidden > 0 {
+		text += fmt.Sprintf(" These are slices through the first starting point: %s stay there.", counted(hidden, "more state"))
+	}
+	if r.problem.Model().Stop != "" {
+		text += " On a map, a white line bounds the stopping region."
+	}
 	if len(field.dims) == 2 && len(field.cuts()[0]) == 2 && field.marks != nil {
 		text += " Dots mark the points that were asked for."
-	}
-	return text
-}
-
-// remarks says what the views of a space leave out, and what their faint curves are.
-func (s *space) remarks() (text string) {
-	var trimmed []string
-	hidden := 0
-	for _, d := range s.dims {
-		if d.hidden {
-			hidden++
-		} else if d.Trimmed {
-			trimmed = append(trimmed, d.Name)
-		}
-	}
-	if cuts := s.cuts(); len(s.dims) > 1 && len(cuts) > 0 && len(cuts[0]) == 1 {
-		sliders := slices.DeleteFunc(slices.Clone(s.dims), func(d *dimension) bool { return d == cuts[0][0] })
-		text += " Faint curves are for other values of " + sliders[len(sliders)-1].Name + "."
-	}
-	if trimmed != nil {
-		text += " The unbounded range of " + strings.Join(trimmed, " and of ") + " is shown around where the process lives."
-	}
-	if hidden > 0 {
-		text += fmt.Sprintf(" These are slices: the other %s stay at the first starting point.", counted(hidden, "state"))
 	}
 	return text
 }
@@ -263,8 +245,9 @@ func (r *report) stopping(s *lehr.Solution, field *space) error {
 	}
 	planes := slices.DeleteFunc(region.cuts(), func(plotted []*dimension) bool { return len(plotted) < 2 })
 	var views []page.View
+	points := 2 * field.budget / field.layers // a region's zeros and ones take next to no room
 	for _, plotted := range planes {
-		view, err := region.view(plotted, numbersPerPage/4/len(planes))
+		view, err := region.view(plotted, points/len(planes))
 		if err != nil {
 			return err
 		}

@@ -157,7 +157,7 @@ func boundaries(state model.State) string {
 	var kinds []string
 	for _, b := range state.Boundary {
 		kind := map[model.BoundaryKind]string{
-			model.Reflect: "reflected", model.Constrain: "kept inside by the actions", model.Periodic: "periodic",
+			model.Reflect: "reflected", model.Constrain: "constrained to stay inside", model.Periodic: "periodic",
 		}[b.Kind]
 		switch {
 		case b.Amount != "" && b.Kind == model.Reflect:

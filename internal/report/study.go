@@ -24,7 +24,7 @@ func (r *report) study(s *lehr.StudyResult) {
 	restate(r.Page, r.problem, 0)
 
 	rates := page.Table{
-		Caption: "A rate is the slope of the log-log curve over its last decade. A theorem guarantees its rate or a steeper one.",
+		Caption: "A rate is the slope of the log-log curve over its last decade. A guarantee is for large s, up to logarithms.",
 		Header:  []string{"schedule τ", "measured rate", "rate of the bound", "guaranteed rate", "by", "final loss"},
 	}
 	for _, run := range thin(s.Runs, mostRows) {
@@ -82,6 +82,6 @@ func (r *report) exponents(runs []lehr.StudyRun) {
 		bound.X = loss.X
 		panel.Frames = append(panel.Frames, []page.Series{positive(loss), positive(bound)})
 	}
-	r.Add("The best exponent").Show("Under the schedule τ = (1+s)^−β, a small β keeps the bias of the entropy, and a large one "+
-		"gives up its help in converging.", page.View{Sliders: []page.Slider{slider}, Panels: []page.Panel{panel}})
+	r.Add("The choice of exponent").Show("The loss at one time s, under each of the schedules τ = (1+s)^−β.",
+		page.View{Sliders: []page.Slider{slider}, Panels: []page.Panel{panel}})
 }

@@ -81,6 +81,7 @@ type Axis struct {
 	Name   string   `json:"name"`
 	Log    bool     `json:"log,omitempty"`
 	Zero   bool     `json:"zero,omitempty"`   // the range includes 0
+	Whole  bool     `json:"whole,omitempty"`  // it counts, from 0
 	Range  Numbers  `json:"range,omitempty"`  // the default fits the data
 	Labels []string `json:"labels,omitempty"` // of the positions 0, 1, ...
 }

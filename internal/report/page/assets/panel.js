@@ -35,6 +35,7 @@ function axisLayout(axis, fitted, values) {
     exponentformat: "power",
     automargin: true, zeroline: false, showline: true, ticks: "outside", ticklen: 3,
     gridcolor: "#edf0f3", linecolor: "#aab2bd", tickcolor: "#aab2bd",
+    ...(axis.whole && { dtick: Math.max(1, Math.round(Math.max(...values()) / 10)) }),
     ...(axis.labels && labelTicks(axis.labels)),
     ...(axis.log && logTicks(range ?? values())),
   };
@@ -42,10 +43,11 @@ function axisLayout(axis, fitted, values) {
 
 function layoutOf(panel, frame, traces) {
   const { field } = panel;
-  const ends = (nodes, axis) => (field && !field.dots && !axis.labels ? [nodes[0], nodes.at(-1)] : undefined);
+  const ends = (nodes, axis) => (field && !field.dots && !(field.steps && nodes.length < 60) && !axis.labels ? [nodes[0], nodes.at(-1)] : undefined);
   if (field && !field.y && !panel.y.log) field.range ??= curveRange(field, panel.y);
   const xaxis = axisLayout(panel.x, ends(field?.x, panel.x), () => traces.flatMap((trace) => trace.x));
   const yaxis = axisLayout(panel.y, field?.y ? ends(field.y, panel.y) : field?.range, () => traces.flatMap((trace) => trace.y));
+  if (panel.frames?.[frame][0]?.style === "area") yaxis.range = densityRange(panel.frames, frame);
   if (field?.y) xaxis.showgrid = yaxis.showgrid = false;
   if (panel.square) {
     xaxis.constrain = yaxis.constrain = "domain";

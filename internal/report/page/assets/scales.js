@@ -55,3 +55,9 @@ function curveRange(field, axis) {
   return [(axis.zero ? Math.min(lo, 0) : lo) - margin, hi + margin];
 }
 
+// Returns the range for one of several densities. It holds them all, unless that would flatten this one.
+function densityRange(frames, frame) {
+  const heights = frames.map(([series]) => Math.max(...series.y));
+  return [0, 1.06 * Math.min(Math.max(...heights), 2 * heights[frame])];
+}
+

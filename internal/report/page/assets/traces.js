@@ -97,7 +97,7 @@ function mapTraces(panel, frame) {
   if (field.stop) {
     traces.push({
       type: "contour", x: field.x, y: field.y, z: rows(field.stop), showscale: false, showlegend: false, hoverinfo: "skip",
-      contours: { start: 0.5, end: 0.5, size: 1, coloring: "none" }, line: { color: STOP_COLOR, width: 2, smoothing: 1.3 },
+      contours: { start: 0.5, end: 0.5, size: 1, coloring: "none" }, line: { color: "#fff", width: 2, smoothing: 1.3 },
     });
   }
   return traces;

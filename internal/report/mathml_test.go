@@ -1,0 +1,34 @@
+package report
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/lehr-solver/lehr/model"
+)
+
+// The typeset expression is read back as a line, with braces around the parts of fractions, powers and indices.
+func TestTypesettingKeepsTheMeaning(t *testing.T) {
+	structure := strings.NewReplacer("<mfrac>", "frac{", "<msup>", "sup{", "<msub>", "sub{", "</mfrac>", "}", "</msup>", "}", "</msub>", "}")
+	for text, want := range map[model.Expr]string{
+		"a - (b - c)":    "a−(b−c)",
+		"(a - b) - c":    "a−b−c",
+		"(a + b)*c":      "(a+b)c",
+		"a*-b":           "a(−b)",
+		"-(a + b)":       "−(a+b)",
+		"(-x)^2":         "sup{(−x)2}",
+		"-x^2":           "−sup{x2}",
+		"(a^b)^c":        "sup{(sup{ab})c}",
+		"2*3^x":          "2·sup{3x}",
+		"2*(1/3)":        "2·frac{13}",
+		"sigma*dW1":      "σsub{dW1}",
+		"0 < x <= 1":     "0&lt;x≤1",
+		"not (a and b)":  "\u00a0not\u00a0(a\u00a0and\u00a0b)",
+		"</math><script": "&lt;/math&gt;&lt;script",
+	} {
+		if got := regexp.MustCompile("<[^>]*>").ReplaceAllString(structure.Replace(string(typesetter{}.set(text))), ""); got != want {
+			t.Errorf("%s is set as %s, want %s", text, got, want)
+		}
+	}
+}
