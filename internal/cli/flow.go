@@ -23,12 +23,13 @@ func flowCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		o.Options = j.options
+		diagnose := o.Diagnose
+		o.Options, o.Diagnose = j.options, diagnose || extension(j.output) == ".html" // a page shows the bounds
 		f, err := lehr.Flow(ctx, p, o)
 		if err != nil {
 			return nil, err
 		}
-		return &answer{result: f, save: f.Save, short: f.Short, print: func(t *text) { t.flow(p, f, o.Diagnose) }}, nil
+		return &answer{result: f, save: f.Save, short: f.Short, print: func(t *text) { t.flow(p, f, diagnose) }}, nil
 	})
 	j.Flags().StringVar(&o.Schedule, "schedule", "",
 		"tau as an `EXPR` of s and S, or a name (default: harmonic if the actions are finite, else root)")

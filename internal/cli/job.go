@@ -91,7 +91,7 @@ func (j *job) with(names ...string) *cobra.Command {
 	for _, name := range names {
 		j.Flags().AddFlag(all.Lookup(name))
 	}
-	j.Flags().StringVarP(&j.output, "output", "o", "", "save the result in `FILE`: "+formatList)
+	j.Flags().StringVarP(&j.output, "output", "o", "", "save the result in `FILE`: "+j.formats())
 	j.Flags().BoolVar(&j.json, "json", false, "print one JSON object")
 	return j.Command
 }

@@ -17,7 +17,16 @@ var writers = map[string]func(*job, *answer) error{
 	".html": savePage,
 }
 
-const formatList = ".npz, .csv for a table, or .html for a page of plots"
+// formats lists the extensions that the job's -o takes.
+func (j *job) formats() string {
+	switch j.Name() {
+	case "report":
+		return ".html"
+	case "eval", "simulate":
+		return ".npz, or .csv for a table"
+	}
+	return ".npz, .csv for a table, or .html for a page of plots"
+}
 
 func saveResult(j *job, a *answer) error { return a.save(j.output) }
 
@@ -28,8 +37,8 @@ func (j *job) checkOutput(input string) error {
 	if !j.Flags().Changed("output") {
 		return nil
 	}
-	if writers[extension(j.output)] == nil {
-		return fault.New("-o %q: the name must end in %s", j.output, formatList)
+	if ending := extension(j.output); writers[ending] == nil || !strings.Contains(j.formats(), ending) {
+		return fault.New("-o %q: the name must end in %s", j.output, j.formats())
 	}
 	if folder, err := os.Stat(filepath.Dir(j.output)); err != nil || !folder.IsDir() {
 		return fault.New("-o %q: there is no folder %s", j.output, filepath.Dir(j.output))

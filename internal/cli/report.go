@@ -34,8 +34,6 @@ func drawResult(ctx context.Context, j *job, path string) (*answer, error) {
 		return nil, fault.New("%s is a model, and report takes a saved result; to draw it, run: lehr solve %[1]s -o page.html", path)
 	case target == "":
 		target = strings.TrimSuffix(path, filepath.Ext(path)) + ".html"
-	case extension(target) != ".html":
-		return nil, fault.New("-o %q: the name of a page must end in .html", target)
 	}
 	result, err := lehr.LoadResult(path)
 	if err != nil {

@@ -2,7 +2,6 @@ package report_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,11 +15,11 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// A browser is one tab of headless Chromium, with all that its pages should not have done.
+// A browser is one tab of headless Chromium, with notes of its requests and of its console.
 type browser struct {
 	ctx        context.Context
 	mutex      sync.Mutex
-	complaints []string
+	notes []string
 }
 
 // newBrowser starts Chromium: $CHROMIUM, or one on the PATH. Without any, the test is skipped unless CI is set.
@@ -45,8 +44,8 @@ func newBrowser(t *testing.T) *browser {
 	t.Cleanup(stop)
 	b := &browser{ctx: ctx}
 	err := chromedp.Listen(ctx, func(event any) {
-		if e, ok := event.(*network.EventRequestWillBeSent); ok && e.Request.URL != e.DocumentURL && !strings.HasPrefix(e.Request.URL, "data:") {
-			b.complain("a request for " + e.Request.URL)
+		if e, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(e.Request.URL, "data:") {
+			b.note(e.Request.URL)
 		}
 	})
 	if err != nil {
@@ -55,27 +54,27 @@ func newBrowser(t *testing.T) *browser {
 	messages := chromedp.Console(ctx)
 	go func() {
 		for message, err := range messages {
-			if err == nil && message.Source != "rendering" && !strings.HasPrefix(message.Text, "Canvas2D") {
-				b.complain("on the console: " + message.String())
+			if err == nil && message.Type != chromedp.ConsoleDebug {
+				b.note("on the console: " + message.String())
 			}
 		}
 	}()
 	return b
 }
 
-func (b *browser) complain(text string) {
+func (b *browser) note(text string) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.complaints = append(b.complaints, text)
+	b.notes = append(b.notes, text)
 }
 
-// heard returns the complaints since it was last called.
+// heard returns the notes since it was last called.
 func (b *browser) heard() []string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	complaints := slices.Clone(b.complaints)
-	b.complaints = nil
-	return complaints
+	notes := slices.Clone(b.notes)
+	b.notes = nil
+	return notes
 }
 
 // A sighting is what testdata/inspect.js found on a page.
@@ -91,9 +90,10 @@ func (b *browser) inspect(t *testing.T, path string) sighting {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, 3*time.Minute)
 	defer cancel()
+	address := "file:///" + strings.TrimPrefix(filepath.ToSlash(path), "/")
 	script, err := os.ReadFile("testdata/inspect.js")
 	if err == nil {
-		err = chromedp.Do(ctx, chromedp.Navigate("file:///"+strings.TrimPrefix(filepath.ToSlash(path), "/")))
+		err = chromedp.Do(ctx, chromedp.Navigate(address))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -105,13 +105,16 @@ func (b *browser) inspect(t *testing.T, path string) sighting {
 	if folder := os.Getenv("LEHR_SCREENSHOTS"); folder != "" {
 		picture, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
 		if err == nil {
-			err = os.WriteFile(filepath.Join(folder, fmt.Sprint(filepath.Base(t.Name()), ".png")), picture, 0o666)
+			err = os.WriteFile(filepath.Join(folder, filepath.Base(t.Name())+".png"), picture, 0o666)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, fault := range append(seen.Faults, b.heard()...) {
+	if notes := b.heard(); !slices.Equal(notes, []string{address}) {
+		t.Errorf("the browser should ask for the page alone and say nothing, but: %q", notes)
+	}
+	for _, fault := range seen.Faults {
 		t.Error(fault)
 	}
 	if seen.State != "drawn" {

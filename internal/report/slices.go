@@ -90,7 +90,7 @@ type space struct {
 	dims   []*dimension
 	layers int                                         // how many sample gives
 	sample func(columns [][]float64) ([]*layer, error) // at points given as a column for each dimension
-	marks  [][]float64                                 // points to mark, if the space has no others than the view's dimensions
+	marks  [][]float64                                 // points to mark on the map of a space with two dimensions
 	budget int                                         // of numbers
 
 	separate bool // each node is a result of its own, and nothing is known between them
@@ -238,7 +238,7 @@ func (s *space) panel(l *layer, plotted []*dimension, nodes [][]float64) page.Pa
 	}
 	y := plotted[1]
 	field.Y, field.Steps, p.Y, p.Square = nodes[0], s.separate || fewValues(l.values), y.axis(), !s.separate && alike(x.Extent, y.Extent)
-	if len(s.dims) == 2 && s.marks != nil {
+	if s.marks != nil {
 		marks := page.Series{Style: page.Dots, Color: page.Ink}
 		for _, point := range s.marks {
 			marks.X, marks.Y = append(marks.X, point[x.column]), append(marks.Y, point[y.column])

@@ -162,12 +162,7 @@ func (r *report) solutionSpace(s *lehr.Solution, window []lehr.Extent) (*space, 
 	if s.Network != nil { // a network is slow to ask, and smooth
 		field.budget = min(field.budget, field.layers*max(2_000_000/len(window), 20_000))
 	}
-	for _, p := range thin(s.Probes, mostRows) {
-		x, isX := p.At[window[0].Name].(float64)
-		if y, isY := p.At[window[len(window)-1].Name].(float64); isX && isY {
-			field.marks = append(field.marks, []float64{x, y})
-		}
-	}
+	field.marks = planeMarks(s.Probes, window)
 	field.sample = func(columns [][]float64) ([]*layer, error) {
 		v, err := s.Survey(r.ctx, columns)
 		if err != nil {
@@ -186,6 +181,20 @@ func (r *report) solutionSpace(s *lehr.Solution, window []lehr.Extent) (*space, 
 		return layers, nil
 	}
 	return field, nil
+}
+
+// planeMarks returns the probes as points of the window, if that is a plane.
+func planeMarks(probes []lehr.Probe, window []lehr.Extent) (marks [][]float64) {
+	if len(window) != 2 {
+		return nil
+	}
+	for _, p := range thin(probes, mostRows) {
+		x, isX := p.At[window[0].Name].(float64)
+		if y, isY := p.At[window[1].Name].(float64); isX && isY {
+			marks = append(marks, []float64{x, y})
+		}
+	}
+	return marks
 }
 
 func actionTitle(name string, mean bool) string {
@@ -218,7 +227,7 @@ func (r *report) legend(s *lehr.Solution, field *space) string {
 	if r.problem.Model().Stop != "" {
 		text += " On a map, a white line bounds the stopping region."
 	}
-	if len(field.dims) == 2 && len(field.cuts()[0]) == 2 && field.marks != nil {
+	if field.marks != nil && len(field.cuts()[0]) == 2 {
 		text += " Dots mark the points that were asked for."
 	}
 	return text
