@@ -22,28 +22,33 @@ type direct struct {
 func newDirect(s Shape, links []float64) *direct {
 	n, length := s.size(), s.length()
 	d := &direct{shape: s, kill: vec.Make[float64](n), links: links}
-	reach := 0
-	for _, offset := range s.Offsets {
+	for range s.Offsets {
 		d.rates = append(d.rates, vec.Make[float64](n))
-		reach = max(reach, span(offset[:s.Regimes], s.shift(offset)))
-	}
-	for _, link := range s.Links {
-		reach = max(reach, 1+abs(link[1]%length-link[0]%length))
 	}
 	if n == length && s.continuous() == 1 && len(s.Offsets) == 2 && len(links) == 0 && !s.cyclic() {
 		d.line = newTridiagonal(d.rates[1], d.rates[0], d.kill)
 	} else {
-		d.band = newBanded(n/length, length, reach, s.cyclic())
+		d.band = newBanded(n/length, length, s.span(), s.cyclic())
 	}
 	return d
 }
 
-// span returns how many nodes along the line a band may reach, counting a change of regime on the way as one more.
-func span(jump []int, shift int) int {
-	if shift != 0 && !isZero(jump) {
-		return abs(shift) + 1
+// span returns how many nodes along the line an entry may reach, counting a change of regime on the way as one more.
+func (s Shape) span() (span int) {
+	include := func(offset []int) {
+		shift := abs(s.shift(offset))
+		if shift != 0 && !isZero(offset[:s.Regimes]) {
+			shift++
+		}
+		span = max(span, shift)
 	}
-	return abs(shift)
+	for _, offset := range s.Offsets {
+		include(offset)
+	}
+	for _, link := range s.Links {
+		include(s.between(link[0], link[1]))
+	}
+	return span
 }
 
 func (d *direct) setRows(first int, rates [][]float64, kill []float64) {

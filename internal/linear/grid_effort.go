@@ -4,9 +4,8 @@ package linear
 type effort int
 
 const (
-	plainCycles effort = iota // V-cycles in float32
-	mixedCycles               // with a float64 residual and Anderson mixing
-	mixedSweeps               // and with two sweeps each way on every level
+	lightCycles effort = iota // in float32 alone if that meets the tolerance, and otherwise with Anderson mixing
+	heavyCycles               // two sweeps each way on every level, with Anderson mixing
 	elimination               // the solver for any graph
 )
 
@@ -14,7 +13,12 @@ const (
 var paces = [...]struct {
 	steps int
 	cut   float64
-}{plainCycles: {1, 0.45}, mixedCycles: {3, 0.2}, mixedSweeps: {2 * memory, 0.3}, elimination: {2, 0.5}}
+}{lightCycles: {3, 0.15}, heavyCycles: {2 * memory, 0.3}, elimination: {2, 0.5}}
+
+const (
+	slowCycle = 0.45 // float32 cycles are given up at the second that leaves more of the residual than this
+	firstRise = 15   // or if the first multiplies it by more than this
+)
 
 // escalation remembers the effort that the last matrix took, for the next one is usually like it.
 type escalation struct {
@@ -24,9 +28,9 @@ type escalation struct {
 
 // newMatrix gives less effort another chance now and then.
 func (e *escalation) newMatrix() {
-	e.effort = min(e.effort, mixedSweeps)
-	if e.age++; e.effort > plainCycles && e.age > 8+e.retryWait {
-		e.effort, e.age, e.retryWait = plainCycles, 0, 2*e.age
+	e.effort = min(e.effort, heavyCycles)
+	if e.age++; e.effort > lightCycles && e.age > 8+e.retryWait {
+		e.effort, e.age, e.retryWait = lightCycles, 0, 2*e.age
 	}
 }
 

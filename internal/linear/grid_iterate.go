@@ -16,7 +16,7 @@ func (m *multigrid) solve(ctx context.Context, x, b []float64, o Options, change
 		return Stats{Change: norm, Reached: norm}, nil
 	}
 	stats.Reached = 1
-	if m.effort == plainCycles {
+	if m.effort == lightCycles {
 		if done, err := m.cycle(ctx, norm, o.Tol, &stats); done || err != nil {
 			return stats, err
 		}
@@ -36,7 +36,7 @@ func (m *multigrid) prepare(o Options, changed bool) {
 		m.newMatrix()
 		m.resort = nil
 	}
-	brief := m.effort == plainCycles && o.Tol >= briefTol && !turned
+	brief := m.effort == lightCycles && o.Tol >= briefTol && !turned
 	switch {
 	case changed && brief && m.reuse.try():
 		l.setUp(false)
@@ -49,12 +49,12 @@ func (m *multigrid) prepare(o Options, changed bool) {
 // float32Floor is the share of the residual below which float32 cannot go even on an easy system.
 const float32Floor = 1e-6
 
-// cycle runs plain V-cycles. If they meet the tolerance it adds the solution to x.
+// cycle runs V-cycles in float32. If they meet the tolerance it adds the solution to x.
 // Otherwise it leaves what they found in the finest level.
 func (m *multigrid) cycle(ctx context.Context, norm, tol float64, stats *Stats) (done bool, err error) {
 	l := m.fine
 	l.run(l.light.down)
-	last, slow := math.Inf(1), 0
+	last, slow := float64(firstRise), 0
 	for count := 0; ctx.Err() == nil; count++ {
 		l.first = count == 0
 		l.next.cycle(false)
@@ -75,9 +75,9 @@ func (m *multigrid) cycle(ctx context.Context, norm, tol float64, stats *Stats) 
 		if reached <= floor {
 			return false, nil
 		}
-		if !(reached < last*paces[plainCycles].cut) {
+		if !(reached < last*slowCycle) {
 			if slow++; slow > 1 || !(reached < last) {
-				m.effort = mixedCycles
+				m.effort = heavyCycles
 				return false, nil
 			}
 		}
@@ -125,7 +125,7 @@ func (m *multigrid) refine(ctx context.Context, norm, tol float64, stats *Stats)
 			stats.Reached = 1
 			return nil
 		}
-		m.effort = max(m.effort, mixedCycles) + 1
+		m.effort++
 	}
 	vec.Axpy(m.x, 1/m.scale, a.y)
 	stats.Change = a.size() / m.scale
@@ -135,7 +135,7 @@ func (m *multigrid) refine(ctx context.Context, norm, tol float64, stats *Stats)
 // attempt iterates at one effort, until it is done or falls behind the pace. It is done at the tolerance, or when
 // the residual is down to the rounding of y and the steps have stopped shrinking.
 func (m *multigrid) attempt(ctx context.Context, norm, tol float64, stats *Stats) (done bool, err error) {
-	a, pace := m.mixer, paces[max(m.effort, mixedCycles)]
+	a, pace := m.mixer, paces[m.effort]
 	best, mark, lastStep := math.Inf(1), math.Inf(1), math.Inf(1)
 	for count := 0; !(stats.Reached <= tol); count++ {
 		step, err := m.step(ctx, count, tol/stats.Reached)
@@ -161,7 +161,7 @@ func (m *multigrid) attempt(ctx context.Context, norm, tol float64, stats *Stats
 // step improves y from its residual, after count steps at the same effort. It returns the size of the change.
 func (m *multigrid) step(ctx context.Context, count int, tol float64) (float64, error) {
 	if m.effort < elimination {
-		m.fine.cycle(m.effort == mixedSweeps)
+		m.fine.cycle(m.effort == heavyCycles)
 		return m.mixer.advance(count), ctx.Err()
 	}
 	if m.resort == nil {

@@ -86,61 +86,61 @@ func diffusions(n int) []diffusion {
 		return func(_, rates []float64) { set(rates[4:], rate, rate/2) }
 	}
 	return []diffusion{
-		{name: "laplace", dims: square, motion: still, cycles: 10 + 9},
-		{name: "swirl", dims: square, motion: swirl, cycles: 10 + 14},
-		{name: "uneven", dims: []int{n*3/4 + 1, n*4/3 - 1}, motion: swirl, cycles: 10 + 14},
-		{name: "time step", dims: square, motion: swirl, kill: 100, cycles: 10 + 7},
-		{name: "growth", dims: square, motion: still, kill: -0.1, cycles: 10 + 12},
-		{name: "oscillator", dims: square, kill: 0.5, cycles: 10 + 20, motion: func(x, drift, sigma []float64) {
+		{name: "laplace", dims: square, motion: still, cycles: 9},
+		{name: "swirl", dims: square, motion: swirl, cycles: 14},
+		{name: "uneven", dims: []int{n*3/4 + 1, n*4/3 - 1}, motion: swirl, cycles: 14},
+		{name: "time step", dims: square, motion: swirl, kill: 100, cycles: 7},
+		{name: "growth", dims: square, motion: still, kill: -0.1, cycles: 12},
+		{name: "oscillator", dims: square, kill: 0.5, cycles: 20, motion: func(x, drift, sigma []float64) {
 			set(drift, x[1]-x[0]/8, (1-4*x[0]*x[0])*x[1]-x[0]-x[1]/4)
 			set(sigma, 0.125, 0.125)
 		}},
-		{name: "ring", dims: square, motion: still, cycles: 10 + 14, outside: func(x []float64) bool {
+		{name: "ring", dims: square, motion: still, cycles: 14, outside: func(x []float64) bool {
 			return math.Hypot(x[0], x[1]) > 1 || math.Hypot(x[0]-0.3, x[1]) < 0.2
 		}},
-		{name: "pinhole", dims: square, periodic: []bool{true, true}, motion: still, cycles: 10 + 25,
+		{name: "pinhole", dims: square, periodic: []bool{true, true}, motion: still, cycles: 25,
 			outside: func(x []float64) bool { return math.Hypot(x[0]-0.23, x[1]) < 0.02 }},
-		{name: "torus", dims: []int{n + 2, n}, periodic: []bool{true, true}, motion: still, kill: 0.01, cycles: 10 + 12},
-		{name: "anisotropic", dims: square, cycles: 10 + 14, motion: func(x, drift, sigma []float64) {
+		{name: "torus", dims: []int{n + 2, n}, periodic: []bool{true, true}, motion: still, kill: 0.01, cycles: 12},
+		{name: "anisotropic", dims: square, cycles: 14, motion: func(x, drift, sigma []float64) {
 			tilt := math.Pow(10, math.Tanh(5*x[0]*x[1]))
 			set(drift, math.Copysign(0.14, x[0]), math.Copysign(0.14, x[1]))
 			set(sigma, 0.1*tilt, 0.1/tilt)
 		}},
-		{name: "one noise", dims: square, kill: 0.1, cycles: 10 + 25, motion: func(x, drift, sigma []float64) {
+		{name: "one noise", dims: square, kill: 0.1, cycles: 25, motion: func(x, drift, sigma []float64) {
 			set(drift, x[1], math.Copysign(0.5, -x[0]-x[1]*math.Abs(x[1])))
 			set(sigma, 0, 0.1)
 		}},
-		{name: "one noise turned", dims: square, kill: 0.1, cycles: 10 + 25, motion: func(x, drift, sigma []float64) {
+		{name: "one noise turned", dims: square, kill: 0.1, cycles: 25, motion: func(x, drift, sigma []float64) {
 			set(drift, math.Copysign(0.5, -x[1]-x[0]*math.Abs(x[0])), x[0])
 			set(sigma, 0.1, 0)
 		}},
-		{name: "wells", dims: square, cycles: 10 + 25, motion: func(x, drift, sigma []float64) {
+		{name: "wells", dims: square, cycles: 25, motion: func(x, drift, sigma []float64) {
 			set(drift, (x[0]-2.25*x[0]*x[0]*x[0])/4, (x[1]-2.25*x[1]*x[1]*x[1])/4)
 			set(sigma, 0.133, 0.133)
 		}},
-		{name: "whirlpool", dims: square, kill: 0.01, cycles: 10 + 30, motion: func(x, drift, sigma []float64) {
+		{name: "whirlpool", dims: square, kill: 0.01, cycles: 30, motion: func(x, drift, sigma []float64) {
 			set(drift, 4*x[1]*(1-x[0]*x[0])+0.05*x[0], -4*x[0]*(1-x[1]*x[1])+0.05*x[1])
 			set(sigma, 0.03, 0.03)
 		}},
-		{name: "correlated", dims: square, extra: [][]int{{2, 1}, {-2, -1}, {3, 1}, {-3, -1}}, cycles: 10 + 30,
+		{name: "correlated", dims: square, extra: [][]int{{2, 1}, {-2, -1}, {3, 1}, {-3, -1}}, cycles: 30,
 			rates: func(_, rates []float64) { set(rates, 0.08, 0.08, 0, 0, 0.06, 0.06, 0.02, 0.02) }},
-		{name: "steered", dims: square, cycles: 10 + 40, extra: [][]int{{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 2}, {-1, -2}},
+		{name: "steered", dims: square, cycles: 40, extra: [][]int{{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 2}, {-1, -2}},
 			rates: func(x, rates []float64) {
 				set(rates, [][]float64{{0.52, 0.52, 0.02, 0.02}, {0.02, 0.02, 0.02, 0.02, 0.25, 0.25},
 					{0.02, 0.02, 0.02, 0.02, 0, 0, 0.25, 0.25}, {0, 0, 0.1, 0.1, 0.01, 0.01, 0, 0, 0.085, 0.085},
 				}[int(2+1.99*math.Sin(3*x[0]+2*x[1]*x[1]))]...)
 			}},
 		{name: "rare jumps", dims: []int{3, n / 2, n}, regimes: 1, extra: [][]int{{1, 0, 0}, {2, 0, 0}}, motion: swirl,
-			rates: switching(1), cycles: 10 + 16},
+			rates: switching(1), cycles: 16},
 		{name: "frequent jumps", dims: []int{3, n / 2, n}, regimes: 1, extra: [][]int{{1, 0, 0}, {2, 0, 0}}, motion: swirl,
-			rates: switching(1e4), cycles: 10 + 16},
-		{name: "cube", dims: []int{n3, n3, n3}, cycles: 10 + 16, motion: func(x, drift, sigma []float64) {
+			rates: switching(1e4), cycles: 16},
+		{name: "cube", dims: []int{n3, n3, n3}, cycles: 16, motion: func(x, drift, sigma []float64) {
 			for k := range x {
 				drift[k] = math.Sin(math.Pi*x[(k+2)%3]) + 0.6*math.Cos(math.Pi*x[(k+1)%3]) + x[k]/(0.1+math.Hypot(x[0], math.Hypot(x[1], x[2])))
 			}
 			set(sigma, 0.25, 0.25, 0.25)
 		}},
-		{name: "pendulums", dims: []int{n4, n4, n4, n4}, kill: 0.25, cycles: 10 + 16, motion: func(x, drift, sigma []float64) {
+		{name: "pendulums", dims: []int{n4, n4, n4, n4}, kill: 0.25, cycles: 16, motion: func(x, drift, sigma []float64) {
 			set(drift, x[1], math.Sin(2*x[0])+(x[2]-x[0])/2-x[1]/4-math.Tanh(2*x[0]+x[1]),
 				x[3], math.Sin(x[2])+(x[0]-x[2])/2-x[3]/4-math.Tanh(2*x[2]+x[3]))
 			set(sigma, 0.3, 0.5, 0.3, 0.5)

@@ -1,6 +1,10 @@
 package linear
 
-import "math"
+import (
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
 
 // A Shape is the pattern of a matrix over a row-major grid, whose last axis is contiguous.
 type Shape struct {
@@ -13,7 +17,8 @@ type Shape struct {
 	Exact    bool     // keep float64 rates; otherwise float32 rates may stand for them
 }
 
-// Bytes returns an upper estimate of the memory that a Grid of this shape takes. It does not read Fixed.
+// Bytes returns an upper estimate of the memory that a Grid of this shape takes, short of the last resort.
+// It does not read Fixed.
 func (s Shape) Bytes() int64 {
 	points, regimes := 1.0, 1.0
 	for axis, n := range s.Dims {
@@ -22,11 +27,29 @@ func (s Shape) Bytes() int64 {
 			regimes *= float64(n)
 		}
 	}
-	each := 100 + 20*float64(len(s.Offsets))
-	if len(s.Dims)-s.Regimes <= 1 {
-		each = 60 + 8*float64(len(s.Offsets)) + 32*regimes
+	bands, width := float64(len(s.Offsets)), regimes*float64(max(s.span(), 1))
+	if s.cyclic() {
+		width *= 2
 	}
-	return int64(min(points*each+32*float64(len(s.Links)), math.MaxInt64/4))
+	factors := 8 * (2*width + 4) // for each row of a banded elimination
+	each := 8*(bands+1) + factors
+	if axes := float64(s.continuous()); axes > 1 {
+		fields := 2 * (bands + 6) // of all levels
+		if len(s.Offsets) > 2*s.continuous() || len(s.Links) > 0 {
+			fields += 2*axes*axes + regimes
+		}
+		padding := 1 + 2*vec.Lanes/float64(max(s.length(), 1))
+		each = 4*(fields+2*memory+2)*padding + 8
+		if s.Exact {
+			each += 8 * (bands + 1)
+		}
+		if regimes > 1 && regimes <= blockRegimes {
+			each += 2 * factors
+		} else if regimes > 1 {
+			each += factors * regimes * float64(s.length()) / points
+		}
+	}
+	return int64(min(points*each+256*float64(len(s.Links))+16384, math.MaxInt64/4))
 }
 
 func (s Shape) size() int {
