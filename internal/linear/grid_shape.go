@@ -18,7 +18,7 @@ type Shape struct {
 }
 
 // Bytes returns an upper estimate of the memory that a Grid of this shape takes, short of the last resort.
-// It does not read Fixed.
+// It does not read Fixed, and offsets that are not known yet may be nil.
 func (s Shape) Bytes() int64 {
 	points, regimes := 1.0, 1.0
 	for axis, n := range s.Dims {
@@ -75,7 +75,7 @@ func (s Shape) cyclic() bool { return s.continuous() > 0 && s.wraps(len(s.Dims)-
 
 // shift returns the part of an offset that lies along the line.
 func (s Shape) shift(offset []int) int {
-	if s.continuous() == 0 {
+	if s.continuous() == 0 || len(offset) == 0 {
 		return 0
 	}
 	return offset[len(offset)-1]
