@@ -113,7 +113,11 @@ func Flow(ctx context.Context, p *Problem, o FlowOptions) (*FlowResult, error) {
 	}
 	reported := o.times(3)
 	times := o.rounded(append(slices.Clip(reported), o.Until))
-	c, err := st.newCourse(cmp.Or(o.Schedule, defaultSchedule(st.finite)), o.Descent, times, false)
+	formula, err := parseSchedule(cmp.Or(o.Schedule, defaultSchedule(st.finite)))
+	if err != nil {
+		return nil, err
+	}
+	c, err := st.newCourse(formula, o.Descent, times)
 	if err == nil {
 		err = st.chooseProbe(c, 0)
 	}

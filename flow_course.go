@@ -41,26 +41,33 @@ type visit struct {
 	index int
 }
 
-// newCourse checks a schedule. If rerun is set and the schedule depends on S, each time ends a descent of its own.
-func (st *stage) newCourse(schedule string, d Descent, times []float64, rerun bool) (*course, error) {
-	f, err := parseSchedule(schedule)
-	if err != nil {
-		return nil, err
-	}
-	c := &course{stage: st, formula: f, step: d.Step, tol: min(max(st.Tol/100, leastTol), 1e-5)}
-	if !rerun || f.anytime() {
-		c.legs = []leg{{schedule: f.until(d.Until), times: times}}
-	} else {
-		for _, s := range times {
-			c.legs = append(c.legs, leg{schedule: f.until(s), times: []float64{s}})
+// newCourse returns the course of one descent, which passes through the times.
+func (st *stage) newCourse(f formula, d Descent, times []float64) (*course, error) {
+	l, err := newLeg(f.until(d.Until), times)
+	return &course{stage: st, formula: f, step: d.Step, legs: []leg{l}, tol: min(max(st.Tol/100, leastTol), 1e-5)}, err
+}
+
+func newLeg(schedule descent.Schedule, times []float64) (leg, error) {
+	rises, _, err := schedule.Survey(0, slices.Max(times))
+	return leg{schedule, times, rises}, err
+}
+
+// rerun makes each time the final time S of a descent of its own. A schedule such as 1/log(S) has no meaning for a small S,
+// so a time before needed is dropped if it would be refused.
+func (c *course) rerun(needed float64) error {
+	times := c.legs[0].times
+	c.legs = nil
+	for _, s := range times {
+		l, err := newLeg(c.formula.until(s), []float64{s})
+		switch {
+		case s < needed*(1-1e-9) && (err != nil || c.step*l.schedule.Tau(0) > 1):
+		case err != nil:
+			return fmt.Errorf("%w, with S = %.6g", err, s)
+		default:
+			c.legs = append(c.legs, l)
 		}
 	}
-	for i, l := range c.legs {
-		if c.legs[i].rises, _, err = l.schedule.Survey(0, slices.Max(l.times)); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+	return nil
 }
 
 const (

@@ -121,7 +121,14 @@ func (o *StudyOptions) courses(st *stage, times []float64) (courses []*course, e
 		schedules = []string{"harmonic", "root", "horizon", "log-horizon"}
 	}
 	for _, schedule := range schedules {
-		c, err := st.newCourse(schedule, o.Descent, times, true)
+		formula, err := parseSchedule(schedule)
+		if err != nil {
+			return nil, err
+		}
+		c, err := st.newCourse(formula, o.Descent, times)
+		if err == nil && !formula.anytime() {
+			err = c.rerun(slices.Min(append([]float64{times[len(times)-1] / 10}, o.Record...)))
+		}
 		if err != nil {
 			return nil, err
 		}

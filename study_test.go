@@ -53,6 +53,9 @@ func TestSchedulesInSAreRerun(t *testing.T) {
 		wantNear(t, "the loss", *m.Probes[0].Loss, 0.5/(m.S*(1-1/math.E)), 1e-9)
 	}
 	wantNear(t, "the rate", *run.Rate, -1, 1e-6)
+
+	run = mustStudy(t, posed(parabola), lehr.StudyOptions{Schedules: []string{"1/log(S)"}}).Runs[0]
+	wantNear(t, "the first time at which 1/log(S) is finite", run.Trace[0].S, 2, 0)
 }
 
 func TestBetas(t *testing.T) {
