@@ -110,13 +110,13 @@ func (s *Stepper) ring(i int) {
 	s.setAlarm(i)
 }
 
-// roulette drops most of the paths that have come to matter little, and raises the weight of the rest to keep the mean.
+// roulette drops some of the paths that have come to matter little, and raises the weight of the rest to keep the mean.
 // The value that this gains or loses has mean 0 whatever the surface says, so it joins the control variate.
 func (s *Stepper) roulette(i int) {
-	const faded, leastChance = 0.25, 1.0 / 16
+	const faded, leastChance = 0.5, 1.0 / 16
 	l, weight := &s.lanes[i], s.ledger[weightColumn][i]
 	l.checks++
-	if weight >= 2*faded {
+	if weight >= faded {
 		return
 	}
 	s.pointOf(i)
@@ -125,7 +125,7 @@ func (s *Stepper) roulette(i int) {
 	if !(importance < faded) {
 		return
 	}
-	chance, raised := max(importance/(2*faded), leastChance), 0.0
+	chance, raised := max(importance, leastChance), 0.0
 	if uniform(l.key, 0, l.checks) < chance {
 		raised = weight / chance
 	}

@@ -189,7 +189,7 @@ func (j *job) tooLong(life float64) bool {
 
 // scout sets the first step, and an age limit beyond which next to nothing is paid.
 func (j *job) scout(ctx context.Context) error {
-	const stepsPerUnit, stepsPerLife, mostShortening, patience = 32, 64, 256, 8
+	const stepsPerUnit, stepsPerLife, mostShortening, patience = 32, 128, 256, 8
 	if j.step = j.unit / stepsPerUnit; j.scheme.problem.Horizon == 0 {
 		j.limit = j.unit / 2
 	}
@@ -220,7 +220,7 @@ func (j *job) scout(ctx context.Context) error {
 
 // tune shortens the step until the bias is small enough, or the effort too great.
 func (j *job) tune(ctx context.Context) error {
-	const aim, mostShortening = 0.6, 8
+	const aim, mostShortening = 0.55, 8
 	// Bias and noise that do not fall at least as these powers of the step are the table's doing.
 	const biasOrder, noiseOrder = 0.6, 0.15
 	for dueBias, dueNoise := math.Inf(1), math.Inf(1); ; {
@@ -240,9 +240,10 @@ func (j *job) tune(ctx context.Context) error {
 			return nil
 		}
 		j.refineTable(least > dueBias, noise > dueNoise)
-		factor := min(bias/(aim*allowed), mostShortening)
+		likely := (bias + least) / 2
+		factor := min(max(likely/(aim*allowed), math.Pow(j.leastNoise(b)/allowed, 2)), mostShortening)
 		if j.scheme.random() {
-			factor = min(factor, max(cheapSteps*j.step/j.life, bias/(aim*j.Bias*j.wideScale(b))))
+			factor = min(factor, max(cheapSteps*j.step/j.life, likely/(aim*j.Bias*j.wideScale(b))))
 		}
 		factor = max(factor, leastShortening)
 		j.step, dueBias, dueNoise = j.step/factor, bias/math.Pow(factor, biasOrder), noise/math.Pow(factor, noiseOrder)
