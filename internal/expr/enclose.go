@@ -108,7 +108,8 @@ func (s extent) function(op Op) extent {
 			crest = math.Pi / 2
 		}
 		ends := extentOf(Apply(op, s.lo), Apply(op, s.hi))
-		return extent{s.crosses(crest+math.Pi, 2*math.Pi).If(g.Const(-1), ends.lo), s.crosses(crest, 2*math.Pi).If(g.Const(1), ends.hi)}
+		low, high := s.crosses(crest+math.Pi, 2*math.Pi), s.crosses(crest, 2*math.Pi)
+		return extent{low.If(g.Const(-1), ends.lo), high.If(g.Const(1), ends.hi)}
 	case Tan:
 		return fixedExtent(g, math.Inf(-1), math.Inf(1)).where(s.crosses(math.Pi/2, math.Pi), s.rising(op))
 	}
@@ -158,7 +159,8 @@ func (s extent) inverse() extent {
 	if s.lo == s.hi {
 		return extent{one.Div(s.lo), one.Div(s.lo)}
 	}
-	below, above := Apply(Or, s.hi.Less(zero), Apply(LessEqual, zero, s.lo)), Apply(Or, zero.Less(s.lo), Apply(LessEqual, s.hi, zero))
+	below := Apply(Or, s.hi.Less(zero), Apply(LessEqual, zero, s.lo))
+	above := Apply(Or, zero.Less(s.lo), Apply(LessEqual, s.hi, zero))
 	return extent{below.If(one.Div(s.hi), g.Const(math.Inf(-1))), above.If(one.Div(s.lo), g.Const(math.Inf(1)))}
 }
 

@@ -28,7 +28,9 @@ func (p *plan) average(t task, wanted []*node) (means []*node, kl *node) {
 			}
 		})
 		averages, divergence := p.averageGroup(group, features)
-		visitFeatures(polynomials, vars, func(term *expr.Term, feature *node) { term.Coef = term.Coef.Mul(averages[slot[feature]]) })
+		visitFeatures(polynomials, vars, func(term *expr.Term, feature *node) {
+			term.Coef = term.Coef.Mul(averages[slot[feature]])
+		})
 		kl = kl.Add(divergence)
 	}
 	return each(polynomials, func(terms []expr.Term) *node {

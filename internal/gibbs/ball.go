@@ -79,7 +79,8 @@ func (p *plan) faces(t task) (task, func(*node) *node) {
 		pick, f := Action{Kind: Finite, Vars: []*node{p.fresh()}}, face{zero, zero, zero}
 		for k, o := range options {
 			is := expr.Apply(expr.Equal, pick.Vars[0], p.g.Const(float64(k)))
-			pick.Values, f = append(pick.Values, float64(k)), face{is.If(o.free, f.free), is.If(o.held, f.held), is.If(o.slope, f.slope)}
+			pick.Values = append(pick.Values, float64(k))
+			f = face{is.If(o.free, f.free), is.If(o.held, f.held), is.If(o.slope, f.slope)}
 		}
 		picks, chosen, bends = append(picks, factor{Action: pick}), append(chosen, f), append(bends, curvatures...)
 	}
@@ -143,7 +144,8 @@ func (p *plan) spherical(t task) (task, func(*node) *node) {
 			if i < d-2 {
 				angle = p.latitude(d - 2 - i)
 			}
-			cartesian[v], across = across.Mul(expr.Apply(expr.Cos, angle.Vars[0])), across.Mul(expr.Apply(expr.Sin, angle.Vars[0]))
+			cartesian[v] = across.Mul(expr.Apply(expr.Cos, angle.Vars[0]))
+			across = across.Mul(expr.Apply(expr.Sin, angle.Vars[0]))
 			actions = append(actions, angle)
 		}
 		cartesian[a.Vars[d-1]], actions = across, append(actions, radius)
@@ -167,7 +169,8 @@ func (p *plan) latitude(power int) factor {
 	if power > 0 {
 		above, _ := math.Lgamma(k/2 + 1)
 		below, _ := math.Lgamma(k/2 + 0.5)
-		angle.density = expr.Apply(expr.Log, expr.Apply(expr.Sin, angle.Vars[0])).Scale(k).Plus(above - below - math.Log(math.SqrtPi))
+		sine := expr.Apply(expr.Sin, angle.Vars[0])
+		angle.density = expr.Apply(expr.Log, sine).Scale(k).Plus(above - below - math.Log(math.SqrtPi))
 	}
 	return angle
 }

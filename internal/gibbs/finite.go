@@ -9,8 +9,8 @@ import (
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
-// MaxCombinations is the most combinations of finite actions that act together.
-const MaxCombinations = 1 << 20
+// maxCombinations is the most combinations of finite actions that act together.
+const maxCombinations = 1 << 20
 
 // listFinite returns the product of finite actions. Past the limit it records an error, and lists just one.
 func (p *plan) listFinite(actions []factor) *finiteSet {
@@ -18,10 +18,11 @@ func (p *plan) listFinite(actions []factor) *finiteSet {
 	for _, a := range actions {
 		size *= float64(len(a.Values))
 	}
-	if size <= MaxCombinations {
+	if size <= maxCombinations {
 		return product(actions)
 	}
-	p.err = fault.New("the finite actions %s act together in %.3g combinations; the limit is %d", names(actions), size, MaxCombinations)
+	p.err = fault.New("the finite actions %s act together in %.3g combinations; the limit is %d",
+		names(actions), size, maxCombinations)
 	return product(each(actions, func(a factor) factor {
 		a.Values = a.Values[:1]
 		return a

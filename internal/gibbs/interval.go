@@ -38,7 +38,9 @@ type legendre struct {
 	highest        [2][]float64 // the two highest orthonormal polynomials that the nodes can tell apart
 }
 
-var fixedRules = each([]int{48, 160}, func(n int) func() *legendre { return sync.OnceValue(func() *legendre { return newLegendre(n) }) })
+var fixedRules = each([]int{48, 160}, func(n int) func() *legendre {
+	return sync.OnceValue(func() *legendre { return newLegendre(n) })
+})
 
 func newLegendre(n int) *legendre {
 	r := &legendre{nodes: make([]float64, n), weights: make([]float64, n)}

@@ -21,7 +21,7 @@ const (
 // integrate averages over one continuous action by adaptive quadrature, and at each node over the task's other actions.
 func (p *plan) integrate(t task, action factor, features []*node) (means []*node, kl *node) {
 	if p.depth >= maxNesting && p.err == nil {
-		p.err = fault.New("with tau > 0, at most %d continuous actions may act together without a closed form; %s would be one more",
+		p.err = fault.New("with tau > 0, at most %d continuous actions may act together without a closed form; %s is one more",
 			maxNesting, names([]factor{action}))
 	}
 	if p.err != nil {

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	maxPieces  = 40 // of a function of one action, beyond which a search is cheaper
-	maxPeriods = 4  // of a wave within an action's range
+	maxPieces  = 40  // of a function of one action, beyond which a search is cheaper
+	maxKinks   = 12  // in one function whose pieces are listed, which bounds the time to plan
+	maxEdges   = 128 // past which no more are looked for
+	maxPeriods = 4   // of a wave within an action's range
 )
 
 // A solver finds the special points of functions of one continuous action. The points are expressions. Where one does
@@ -170,6 +172,15 @@ var kinkOps = []expr.Op{
 
 // piecesOf returns functions that are smooth in vars, one of which equals n at each action.
 func piecesOf(n *node, vars expr.Set) ([]*node, bool) {
+	kinks := 0
+	expr.Walk(func(m *node) {
+		if m.Uses(vars) && (m.Op == expr.If || slices.Contains(kinkOps, m.Op) && !kinkAt(m).jumps) {
+			kinks++
+		}
+	}, n)
+	if kinks > maxKinks {
+		return nil, false
+	}
 	var smooth []*node
 	seen := map[*node]bool{n: true}
 	for pending := []*node{n}; len(pending) > 0; pending = pending[1:] {
@@ -212,7 +223,12 @@ func (s solver) crossings(n *node, stationary bool) (points []*node, all bool) {
 // to each side, since the value at the jump itself belongs to only one of them.
 func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
 	all = true
+	levels := 0
 	add := func(level *node, jumps bool) {
+		if levels++; max(levels, len(points)) > maxEdges {
+			all = false
+			return
+		}
 		roots, ok := s.crossings(level, false)
 		points, all = append(points, roots...), all && ok
 		for _, x := range roots {

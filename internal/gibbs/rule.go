@@ -23,7 +23,7 @@ type Spec struct {
 // The temperature may be +Inf. At 0 the policy is the minimizer of Q.
 type Heat struct {
 	Temperature, Prior float64
-	Logits             [][]float64 // if not nil it replaces Z₀: by point, a table over the finite actions, the last varying fastest
+	Logits             [][]float64 // if set, Z₀ by point and combination of finite actions, the last varying fastest
 }
 
 func (h Heat) tabular() bool { return h.Logits != nil && h.Prior != 0 }
@@ -90,7 +90,8 @@ func newRule(spec Spec) *Rule {
 	if reach == nil {
 		reach = g.Const(1e12)
 	}
-	r.task = task{actions: each(spec.Actions, func(a Action) factor { return newFactor(a, reach) }), cost: spec.Q, limits: spec.Limits}
+	actions := each(spec.Actions, func(a Action) factor { return newFactor(a, reach) })
+	r.task = task{actions: actions, cost: spec.Q, limits: spec.Limits}
 	respell := canonical(r.task.vars())
 	r.task, r.means = r.task.rewrite(respell), each(spec.Means, respell)
 	if spec.Prior != nil {

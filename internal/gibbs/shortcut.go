@@ -47,7 +47,8 @@ func (p *plan) lowerBound(n *node, vars expr.Set, floor map[*node]*node) *node {
 		return bound
 	}
 	outermost, branches := outermostKink(n, vars)
-	first, second := p.lowerBound(at(n, outermost, branches[0]), vars, floor), p.lowerBound(at(n, outermost, branches[1]), vars, floor)
+	first := p.lowerBound(at(n, outermost, branches[0]), vars, floor)
+	second := p.lowerBound(at(n, outermost, branches[1]), vars, floor)
 	greater, v := p.g.Const(0), p.fresh()
 	if terms := expr.Summands(at(n, outermost, v), vars.Union(v.Vars())); !kinkAt(outermost).jumps {
 		terms = slices.DeleteFunc(terms, func(t expr.Term) bool { return !t.Factor.Uses(v.Vars()) })

@@ -193,7 +193,8 @@ func (s *segment) gaussian(p *plan) {
 	atFar := atNear.Mul(fall(s.hi.Sub(s.lo).Mul(root).Mul(near.Add(far))))
 	half := unit.Scale(0.5)
 	var z [3]*node
-	z[0] = negative(near).If(p.g.Const(2).Sub(atNear.Mul(tails[0])), tails[0]).Sub(atFar.Mul(tails[1])).Mul(half.Scale(math.SqrtPi))
+	beyond := negative(near).If(p.g.Const(2).Sub(atNear.Mul(tails[0])), tails[0])
+	z[0] = beyond.Sub(atFar.Mul(tails[1])).Mul(half.Scale(math.SqrtPi))
 	z[1] = atNear.Sub(atFar).Mul(half)
 	z[2] = near.Mul(atNear).Sub(far.Mul(atFar)).Mul(half).Add(z[0].Scale(0.5))
 	s.least, s.logs, s.reach = s.energyAt(mode.Max(s.lo).Min(s.hi)), outside.Mul(outside).Mul(z[0]).Sub(z[2]), outside.Mul(unit)
