@@ -34,12 +34,12 @@ func (s Shape) Bytes() int64 {
 	factors := 8 * (2*width + 4) // for each row of a banded elimination
 	each := 8*(bands+1) + factors
 	if axes := float64(s.continuous()); axes > 1 {
-		fields := 2 * (bands + 6) // of all levels
+		fields := 2 * (bands + 8) // of all levels
 		if len(s.Offsets) > 2*s.continuous() || len(s.Links) > 0 {
 			fields += 2*axes*axes + regimes
 		}
 		padding := 1 + 2*vec.Lanes/float64(max(s.length(), 1))
-		each = 4*(fields+2*memory+2)*padding + 8
+		each = 4*(fields+2*memory+2)*padding + 24
 		if s.Exact {
 			each += 8 * (bands + 1)
 		}

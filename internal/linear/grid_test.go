@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -120,5 +121,27 @@ func checkSolve(t *testing.T, g *Grid, s Shape, a mat.Matrix, rng *rand.Rand, tr
 		if got := x[i] - scale; !(math.Abs(got-want.AtVec(i)) <= 1e-8*size) {
 			t.Fatalf("transpose %v: x[%d] = %g, want %g", transpose, i, got, want.AtVec(i))
 		}
+	}
+}
+
+func TestGridStaysWithinItsBytes(t *testing.T) {
+	for _, d := range diffusions(101) {
+		var before, after runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		g, b := d.build(nil)
+		if _, err := g.Solve(t.Context(), make([]float64, len(b)), b, Options{Tol: 1e-8}); err != nil {
+			t.Fatal(err)
+		}
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		s := g.method.(*multigrid).shape
+		s.Offsets = make([][]int, len(s.Offsets))
+		if used := int64(after.HeapAlloc) - int64(before.HeapAlloc); used > s.Bytes() {
+			t.Errorf("%s: %d bytes are in use, and %d were foreseen", d.name, used, s.Bytes())
+		}
+	}
+	if huge := (Shape{Dims: []int{1 << 30, 1 << 30, 1 << 30}}); huge.Bytes() < 1<<60 {
+		t.Errorf("a huge grid takes only %d bytes", huge.Bytes())
 	}
 }
