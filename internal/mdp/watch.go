@@ -28,7 +28,7 @@ func (c *Chain) Sweep(v []float64, tau float64) {
 	if c.shouldMarch() {
 		c.before, c.marched = slices.Clone(v), true
 		c.march(v)
-	} else if c.steps++; c.steps > creeping && tau == 0 {
+	} else if c.steps++; (c.steps > creeping || c.marched) && tau == 0 {
 		c.relax(v)
 	}
 }
@@ -37,7 +37,8 @@ func (c *Chain) Sweep(v []float64, tau float64) {
 // as at the edge of a stopping region.
 const creeping = 30
 
-// relax makes a Gauss-Seidel sweep of the Bellman equation in each direction, which moves such an edge by many states.
+// relax makes a Gauss-Seidel sweep of the Bellman equation in each direction, which moves such an edge by many states,
+// and mends the errors of a march.
 func (c *Chain) relax(v []float64) {
 	first, start := c.First, c.MDP.Start
 	for i := range 2 * len(v) {
