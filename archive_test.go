@@ -35,13 +35,15 @@ func TestSavedSolutionsEvaluateAlike(t *testing.T) {
 		flow        bool
 	}{
 		{"regime", regimeLast, Point{"x": 0.3, "z": 1.0}, false},
-		{"disc, with a horizon and stopping", `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}; [actions]; u = {values = [-1, 1]}
-			[domain]; inside = "x^2 + y^2 < 0.9"; [dynamics]; dx = "u*dt + dW1"; dy = "dW2"
-			[maximize]; running = "-u^2"; exit = "x"; terminal = "x"; stop = "x - y/9"; horizon = 1`, Point{"x": 0.6, "y": 0.69, "t": 0.4}, false},
+		{"disc, with a horizon and stopping", `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}
+			[actions]; u = {values = [-1, 1]}; [domain]; inside = "x^2 + y^2 < 0.9"; [dynamics]; dx = "u*dt + dW1"; dy = "dW2"
+			[maximize]; running = "-u^2"; exit = "x"; terminal = "x"; stop = "x - y/9"; horizon = 1`,
+			Point{"x": 0.6, "y": 0.69, "t": 0.4}, false},
 		{"circle", `[states]; x = {range = [0, "2*pi"], boundary = "periodic"}; [actions]; u = {normal = [0, 1]}
 			[dynamics]; dx = "u*dt + dW"; [minimize]; running = "cos(x) + u^2"; discount = 1`, Point{"x": 6.2}, false},
 		{"vector", `[states]; x = {range = [-1, 1], size = 2}; [actions]; u = {values = [-1, 1], size = 2}
-			[dynamics]; dx = "u*dt + dW"; [minimize]; running = "1 + dot(u, u)"; exit = "x[1]"`, Point{"x": []float64{0.1, 0.4}}, false},
+			[dynamics]; dx = "u*dt + dW"; [minimize]; running = "1 + dot(u, u)"; exit = "x[1]"`,
+			Point{"x": []float64{0.1, 0.4}}, false},
 		{"static", `[actions]; u = {range = [-1, 1]}; [minimize]; running = "(u - 0.3)^2"`, Point{}, false},
 		{"flow", `[states]; x = {range = [-1, 1]}; [actions]; u = {values = [-1, 1]}; [dynamics]; dx = "u*dt + dW"
 			[maximize]; running = "x*u"; exit = "x"`, Point{"x": 0.25}, true},
@@ -51,7 +53,8 @@ func TestSavedSolutionsEvaluateAlike(t *testing.T) {
 			var s *Solution
 			if c.flow {
 				o.Tau = 0
-				s = succeeded(Flow(t.Context(), p, FlowOptions{Options: o, Descent: Descent{Until: 1}, Start: Start{Initial: "u*x"}})).Final
+				flow := FlowOptions{Options: o, Descent: Descent{Until: 1}, Start: Start{Initial: "u*x"}}
+				s = succeeded(Flow(t.Context(), p, flow)).Final
 			} else {
 				s = succeeded(Solve(t.Context(), p, o))
 			}
@@ -59,7 +62,8 @@ func TestSavedSolutionsEvaluateAlike(t *testing.T) {
 			succeeded(0, s.Save(first))
 			loaded := succeeded(Load(first))
 			want := succeeded(json.Marshal(succeeded(s.Eval(t.Context(), o.At))))
-			if got := succeeded(json.Marshal(succeeded(loaded.Eval(t.Context(), []Point{loaded.Probes[0].At})))); !slices.Equal(got, want) {
+			got := succeeded(json.Marshal(succeeded(loaded.Eval(t.Context(), []Point{loaded.Probes[0].At}))))
+			if !slices.Equal(got, want) {
 				t.Errorf("got %s, want %s", got, want)
 			}
 			succeeded(0, loaded.Save(second))

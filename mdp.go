@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/lehr-solver/lehr/data"
@@ -46,6 +48,11 @@ func openMDP(path string, in Input) (*Problem, error) {
 	if f := in.Factor; f != nil && !(*f >= 0 && *f <= 1) {
 		return nil, fault.New("--factor must be from 0 to 1, but is %v", *f)
 	}
+	if strings.EqualFold(filepath.Ext(path), ".npz") {
+		if err := checkArchiveSize(path, memoryBudget(in.Memory)); err != nil {
+			return nil, err
+		}
+	}
 	m, err := data.ReadMDP(path)
 	if err != nil {
 		return nil, err
@@ -54,6 +61,25 @@ func openMDP(path string, in Input) (*Problem, error) {
 		m.Factor = *in.Factor
 	}
 	return mdpProblem(m)
+}
+
+// checkArchiveSize refuses a .npz file whose sparse arrays alone would not fit, since a small file may inflate a thousandfold.
+func checkArchiveSize(path string, budget int64) error {
+	archive, err := data.OpenArchive(path)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	need := int64(0)
+	for key, bytes := range map[string]int64{"data": 8, "indices": 4, "indptr": 4, "s_indices": 4, "a_indices": 4, "R": 8} {
+		if shape, _ := archive.Shape(key); len(shape) == 1 {
+			need += bytes * int64(shape[0])
+		}
+	}
+	if need > budget {
+		return fault.At(fault.Position{File: path}, "this MDP needs over %d MB, but --memory allows %d MB", need/1e6, budget/1e6)
+	}
+	return nil
 }
 
 // MDP returns the problem's MDP, which must not be changed, or nil if the problem is a model.

@@ -38,7 +38,9 @@ func mdpTable(s *Solution) ([]data.Array, error) {
 	a := s.finite
 	if a.Weight == nil {
 		states, actions := a.labels()
-		return []data.Array{{Name: "state", Values: states}, {Name: "value", Values: a.Value}, {Name: "action", Values: actions}}, nil
+		return []data.Array{
+			{Name: "state", Values: states}, {Name: "value", Values: a.Value}, {Name: "action", Values: actions},
+		}, nil
 	}
 	var states, actions []string
 	var values, weights []float64

@@ -67,7 +67,8 @@ func (a *mdpAnswer) samples(r *run, simulator *mdp.Simulator, starts []int, each
 		total = "cost"
 	}
 	return []data.Array{
-		{Name: "probe", Values: probes}, {Name: "path", Values: paths}, {Name: "t", Values: times}, {Name: "state", Values: states},
-		{Name: "action", Values: actions}, {Name: "discount", Values: weights}, {Name: total, Values: paid},
+		{Name: "probe", Values: probes}, {Name: "path", Values: paths}, {Name: "t", Values: times},
+		{Name: "state", Values: states}, {Name: "action", Values: actions},
+		{Name: "discount", Values: weights}, {Name: total, Values: paid},
 	}
 }

@@ -15,7 +15,8 @@ import (
 
 // posedMDP reads transitions with rewards, separated by spaces.
 func posedMDP(factor float64, rows string) *Problem {
-	m := succeeded(data.ParseMDP("m.csv", strings.NewReader("state,action,next,probability,reward\n"+strings.Join(strings.Fields(rows), "\n"))))
+	text := "state,action,next,probability,reward\n" + strings.ReplaceAll(rows, " ", "\n")
+	m := succeeded(data.ParseMDP("m.csv", strings.NewReader(text)))
 	m.Factor = factor
 	return succeeded(FromMDP(m))
 }
@@ -51,7 +52,8 @@ func TestMDPsWithKnownValues(t *testing.T) {
 			continue
 		}
 		got := s.Probes[0]
-		if !(math.Abs(got.Value-c.value) <= 1e-8*max(1, c.value)) || s.Short != "" || c.tau == 0 && got.Action["action"] != c.action {
+		near := math.Abs(got.Value-c.value) <= 1e-8*max(1, c.value)
+		if !near || s.Short != "" || c.tau == 0 && got.Action["action"] != c.action {
 			t.Errorf("%s: got %+v, want %v by %s", c.name, s, c.value, c.action)
 		}
 	}
@@ -80,6 +82,11 @@ func TestMDPBudgets(t *testing.T) {
 	p := posedMDP(0.9999, machine)
 	if s := succeeded(Solve(t.Context(), p, Options{Gap: 1e-30})); s.Short == "" || *s.Gap > 1e-6 {
 		t.Errorf("an impossible gap gave %+v", s)
+	}
+	path := filepath.Join(t.TempDir(), "big.npz")
+	succeeded(0, data.WriteArchive(path, []data.Array{{Name: "data", Values: make([]uint8, 1000)}}))
+	if _, err := Open(path, Input{Memory: 5000}); !IsBadInput(err) || !strings.Contains(err.Error(), "--memory") {
+		t.Errorf("a file beyond the memory gave %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

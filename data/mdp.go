@@ -92,8 +92,8 @@ func (m *MDP) Finder() func(label string) int {
 	return func(label string) int { return index[inert(norm.NFC.String(label))] - 1 }
 }
 
-// Normalize checks m, all but its Factor, and tidies it in place. It drops the pairs whose reward is -Inf (or whose cost is +Inf),
-// sorts each pair's transitions, adds up repeats, drops zeros, and rescales probabilities that sum to 1 within 1e-6.
+// Normalize checks m, all but its Factor, and tidies it in place. It drops the pairs whose reward is -Inf (or whose cost
+// is +Inf), sorts each pair's transitions, adds up repeats, drops zeros, and rescales probabilities that sum to 1 within 1e-6.
 // It writes nothing to an MDP that is tidy already.
 func (m *MDP) Normalize() error {
 	if err := m.checkLayout(); err != nil {
@@ -265,7 +265,8 @@ func (m *MDP) Arrays() []Array {
 	arrays := []Array{
 		{Name: "mdp_factor", Values: m.Factor}, {Name: "mdp_minimize", Values: m.Minimize},
 		{Name: "mdp_first", Values: m.First}, {Name: "mdp_action", Values: m.Action}, {Name: "mdp_reward", Values: m.Reward},
-		{Name: "mdp_start", Values: m.Start}, {Name: "mdp_next", Values: m.Next}, {Name: "mdp_probability", Values: m.Probability},
+		{Name: "mdp_start", Values: m.Start}, {Name: "mdp_next", Values: m.Next},
+		{Name: "mdp_probability", Values: m.Probability},
 	}
 	if m.States != nil {
 		arrays = append(arrays, Array{Name: "mdp_states", Values: m.States})

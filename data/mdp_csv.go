@@ -69,8 +69,8 @@ func (m *MDP) refuseSlips() error {
 	for s := 0; s < m.Size() && len(suspects) > 0; s++ {
 		slip, found := suspects[likeness(s)]
 		if found && m.First[s] < m.First[s+1] && (!suspect(s) || m.First[slip] == m.First[slip+1]) {
-			return refuse(m.Name, "the states %q and %q differ only in how they are typed; spell them alike if they are one state, "+
-				"and rename one if they are two", m.States[slip], m.States[s])
+			return refuse(m.Name, "the states %q and %q differ only in how they are typed; "+
+				"spell them alike if they are one state, and rename one if they are two", m.States[slip], m.States[s])
 		}
 	}
 	return nil

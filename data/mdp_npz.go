@@ -82,8 +82,8 @@ func mdpOfArchive(a *Archive) (*MDP, error) {
 	case a.Has("P"):
 		r.readToolbox(m)
 	default:
-		r.expect(false, "an MDP needs the arrays R and Q, or R and P, or s_indices, a_indices, R, data, indices, indptr and shape; "+
-			"this file has: %s", strings.Join(a.Keys(), ", "))
+		r.expect(false, "an MDP needs the arrays R and Q, or R and P, "+
+			"or s_indices, a_indices, R, data, indices, indptr and shape; this file has: %s", strings.Join(a.Keys(), ", "))
 	}
 	if a.Has("beta") {
 		m.Factor = r.float("beta")
@@ -159,7 +159,8 @@ func (r *batch) averageRewards(m *MDP, pairOf func(row int) int) {
 
 // allPairs gives every state every action.
 func (r *batch) allPairs(m *MDP, states, actions int) {
-	if !r.expect(states > 0 && actions > 0 && states*actions <= MaxTransitions, "there are %d states and %d actions", states, actions) {
+	possible := states > 0 && actions > 0 && states*actions <= MaxTransitions
+	if !r.expect(possible, "there are %d states and %d actions", states, actions) {
 		return
 	}
 	m.First, m.Action = make([]int32, states+1), make([]int32, states*actions)

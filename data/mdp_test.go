@@ -57,6 +57,7 @@ func TestBadCSV(t *testing.T) {
 		header + "1,go,2.0,1,1\n2,go,end,1,1":                  `"2.0" and "2"`,
 		header + "a,go,a,1,1\nA,rest,a,1,1":                    `"A" and "a"`,
 		header + "\"a\nb\",go,\"c\",1,\"1\n\"\n\nd,go,c,1,x\n": "m.csv:6",
+		header + strings.Repeat("a", 1001) + ",go,b,1,1":       "longer than 1000",
 		header + "a,,b,1,1":                                    `under "action" is empty`,
 		header + "caf\xe9,go,b,1,1":                            "UTF-8",
 	} {
@@ -76,7 +77,8 @@ var (
 		{{"R", []float64{10, 0, 99, -1, -inf, 10, -inf, -inf}, []int{2, 2, 2}}, transitions},
 		{
 			{Name: "s_indices", Values: []uint8{1, 0, 0}}, {Name: "a_indices", Values: []float64{0, 1, 0}},
-			{Name: "R", Values: []int{-1, 10, 5}}, {Name: "shape", Values: []int{3, 2}}, {Name: "indptr", Values: []int{0, 1, 3, 5}},
+			{Name: "R", Values: []int{-1, 10, 5}}, {Name: "shape", Values: []int{3, 2}},
+			{Name: "indptr", Values: []int{0, 1, 3, 5}},
 			{Name: "indices", Values: []int{1, 1, 1, 1, 0}}, {Name: "data", Values: []float64{1, 0.5, 0.5, 0.5, 0.5}},
 		},
 		{
@@ -124,7 +126,8 @@ func TestBadNumPy(t *testing.T) {
 
 func TestPolicies(t *testing.T) {
 	m := must(parsed(cleanCSV))
-	if got := must(m.ParsePolicy("p.csv", strings.NewReader("Action;State;probability\ngo;a;0,25\nwait;a;0,75\n"))); !slices.Equal(got, []float64{0.25, 0.75, 1}) {
+	got := must(m.ParsePolicy("p.csv", strings.NewReader("Action;State;probability\ngo;a;0,25\nwait;a;0,75\n")))
+	if !slices.Equal(got, []float64{0.25, 0.75, 1}) {
 		t.Errorf("got %v", got)
 	}
 	for text, part := range map[string]string{

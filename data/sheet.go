@@ -19,8 +19,10 @@ import (
 	"github.com/lehr-solver/lehr/internal/fault"
 )
 
-// headerWindow is how far into a file its header may lie.
-const headerWindow = 1 << 16
+const (
+	headerWindow = 1 << 16 // how far into a file its header may lie
+	maxLabel     = 1000    // bytes; NumPy pads every label of a result to the longest
+)
 
 // A sheet is a CSV file as a spreadsheet saves it, read row by row below its header.
 type sheet struct {
@@ -180,6 +182,8 @@ func (s *sheet) label(k int) string {
 	text := s.cell(k)
 	if text == "" {
 		s.fail("the cell under %q is empty", s.header[s.columns[k]])
+	} else if len(text) > maxLabel {
+		s.fail("the cell under %q is longer than %d bytes", s.header[s.columns[k]], maxLabel)
 	}
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf {
@@ -216,7 +220,8 @@ func (s *sheet) parse(k int, text string) float64 {
 		text = strings.TrimSpace(share) + "e-2"
 	}
 	if x, err = strconv.ParseFloat(text, 64); err != nil {
-		s.fail("%q under %q is not a number; write it with no unit and no thousands separator", s.label(k), s.header[s.columns[k]])
+		s.fail("%q under %q is not a number; write it with no unit and no thousands separator",
+			s.label(k), s.header[s.columns[k]])
 	}
 	return x
 }

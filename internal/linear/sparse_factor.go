@@ -75,7 +75,8 @@ func (a *Sparse) order() {
 	for k, first := range f.Start[:len(f.Start)-1] {
 		members := f.Members(k)
 		shut := !slices.ContainsFunc(members, func(i int32) bool {
-			return a.Kill[i] > 0 || slices.ContainsFunc(a.next[a.rows[i].Lo:a.rows[i].Hi], func(j int32) bool { return f.Place[j] < first })
+			next := a.next[a.rows[i].Lo:a.rows[i].Hi]
+			return a.Kill[i] > 0 || slices.ContainsFunc(next, func(j int32) bool { return f.Place[j] < first })
 		})
 		f.shut, f.closed = append(f.shut, shut), f.closed || shut && (a.ended == nil || !a.ended[members[0]])
 	}

@@ -141,7 +141,8 @@ func TestOptimumLiesWithinTheGap(t *testing.T) {
 		if out.Proven {
 			allowed, proven = out.Gap+1e-15, proven+1
 		}
-		if d := distance(got.Value, want); d > allowed && (out.Proven || goal.Gap < 0.1) || out.Gap > goal.Gap && m.Factor != 0.9999 {
+		wrong := distance(got.Value, want) > allowed && (out.Proven || goal.Gap < 0.1)
+		if wrong || out.Gap > goal.Gap && m.Factor != 0.9999 {
 			t.Errorf("seed %d: got %v with %+v, want %v", seed, got.Value, out, want)
 		}
 		if attained := exactValue(m, got.Choice); goal.Gap < 0.1 && distance(attained, want) > 1e-7 {

@@ -124,8 +124,9 @@ func TestThreadsChangeNothing(t *testing.T) {
 func TestNewsCrossesALongCorridorInAFewSteps(t *testing.T) {
 	const states = 5000
 	steps := 0
-	got, out, err := New(corridor(states, 1), nil).Solve(t.Context(), chain.Goal{Share: 1e-8, Progress: func(int, float64) { steps++ }})
-	if want := -1.01 * (states - 1 - 1.0/8) / 0.8; err != nil || !out.Proven || steps > 20 || math.Abs(got.Value[0]-want) > out.Gap {
+	goal, want := chain.Goal{Share: 1e-8, Progress: func(int, float64) { steps++ }}, -1.01*(states-1-1.0/8)/0.8
+	got, out, err := New(corridor(states, 1), nil).Solve(t.Context(), goal)
+	if err != nil || !out.Proven || steps > 20 || math.Abs(got.Value[0]-want) > out.Gap {
 		t.Errorf("got %v with %+v and %v in %d steps, want %v", got.Value[0], out, err, steps, want)
 	}
 }
@@ -162,7 +163,8 @@ func TestOccupancyIsTheTransposeOfValue(t *testing.T) {
 		}
 	}
 	cost, value, start, occupancy := c.Start(), c.Start(), c.Start(), c.Start()
-	_, _, err := c.Improve(chain.Policy{Field: value, Temperature: math.Inf(1), Prior: 1, Logits: logits}, chain.Averages{Residual: cost})
+	policy := chain.Policy{Field: value, Temperature: math.Inf(1), Prior: 1, Logits: logits}
+	_, _, err := c.Improve(policy, chain.Averages{Residual: cost})
 	start[must(40, err)] = 1
 	must(c.Evaluate(t.Context(), value, cost, chain.Accuracy{Tol: 1e-12}))
 	must(c.Evaluate(t.Context(), occupancy, start, chain.Accuracy{Tol: 1e-12, Transpose: true}))

@@ -131,7 +131,8 @@ func (f *freeLoops) priceStaying(ctx context.Context, stop *stopper, mixed []int
 		for _, s := range f.loops[i].states {
 			loopOf[s], f.offset[s] = &f.loops[i], stop.h[s]
 		}
-		f.exact = f.exact && tau == 0 && !f.anyPair(f.loops[i].states, func(k int32) bool { return f.inside[k] && stop.q[k] != 0 })
+		rounded := f.anyPair(f.loops[i].states, func(k int32) bool { return f.inside[k] && stop.q[k] != 0 })
+		f.exact = f.exact && tau == 0 && !rounded
 	}
 	stop.restrict(sets, f.inside)
 	cycles, err := stop.neverStop(f.offset, tau)

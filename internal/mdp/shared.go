@@ -75,8 +75,10 @@ func (r *sharedRows) same(row vec.Row, pair int) bool {
 
 // identical compares bytes, which the runtime does with vector instructions.
 func identical[T int32 | float64](a, b []T) bool {
-	size := int(unsafe.Sizeof(a[0]))
-	return bytes.Equal(unsafe.Slice((*byte)(unsafe.Pointer(&a[0])), size*len(a)), unsafe.Slice((*byte)(unsafe.Pointer(&b[0])), size*len(b)))
+	raw := func(x []T) []byte {
+		return unsafe.Slice((*byte)(unsafe.Pointer(&x[0])), len(x)*int(unsafe.Sizeof(x[0])))
+	}
+	return bytes.Equal(raw(a), raw(b))
 }
 
 // average prepares actionValues for a field. It does nothing on a nil receiver.

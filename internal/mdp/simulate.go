@@ -32,7 +32,8 @@ type Simulator struct {
 }
 
 // NewSimulator prepares to follow a policy that pays τ·KL. A path ends at a terminal state, or in a loop that it will never leave
-// and that pays nothing. At a factor of 1 such a loop may pay both ways with no sum along a path, and then the result's value counts.
+// and that pays nothing. At a factor of 1 such a loop may pay both ways with no sum along a path,
+// and then the result's value counts.
 func NewSimulator(r *Result, tau float64) *Simulator {
 	m, n := *r.MDP, r.MDP.Size()
 	s := &Simulator{Result: r, entropy: make([]float64, n), over: terminal(&m), final: make([]float64, n)}
@@ -74,7 +75,8 @@ type Moment struct {
 	Weight, Paid float64
 }
 
-// Path follows the path that a key picks, and returns its total. If record is set, it sees each moment, and may return false to stop.
+// Path follows the path that a key picks, and returns its total.
+// If record is set, it sees each moment, and may return false to stop.
 func (s *Simulator) Path(ctx context.Context, start int, key uint64, record func(Moment) bool) (float64, error) {
 	var source rand.PCG
 	source.Seed(key, vec.Mix(key))
@@ -118,7 +120,8 @@ func draw(probability []float64, u float64) (i int32) {
 }
 
 // Mean averages the paths with the keys key, key+1 and so on. If ctx ends, done says how many it finished.
-func (s *Simulator) Mean(ctx context.Context, pool *par.Pool, start, paths int, key uint64) (mean, stdErr float64, done int, err error) {
+func (s *Simulator) Mean(ctx context.Context, pool *par.Pool, start, paths int, key uint64,
+) (mean, stdErr float64, done int, err error) {
 	const batch, chunk = 1 << 14, 16
 	totals, squares := make([]float64, batch), 0.0
 	for done < paths && err == nil {

@@ -157,7 +157,8 @@ func (c *Chain) Tabulate(p chain.Policy, fields [][]float64, visit func(*chain.T
 				continue
 			}
 			table.State, table.First = s, int(c.First[s])
-			table.Weight, table.LogDensity, table.Prior, table.Action[0] = weights[lo:hi], w.logs[lo:hi], prior[lo:hi], numbers[lo:hi]
+			table.Weight, table.LogDensity = weights[lo:hi], w.logs[lo:hi]
+			table.Prior, table.Action[0] = prior[lo:hi], numbers[lo:hi]
 			for i := range fields {
 				table.Q[i] = values[i][lo:hi]
 			}

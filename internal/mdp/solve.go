@@ -58,7 +58,9 @@ func (c *Chain) Optimize(ctx context.Context, v []float64, goal chain.Goal) (cha
 func (c *Chain) Result(p chain.Policy, value []float64) *Result {
 	weight := vec.Make[float64](len(c.Action))
 	c.shared.average(p.Field)
-	c.pool.For(c.Size(), c.block, func(w, from, to int) { c.gibbs(&c.workers[w], weight[c.First[from]:c.First[to]], p, from, to) })
+	c.pool.For(c.Size(), c.block, func(w, from, to int) {
+		c.gibbs(&c.workers[w], weight[c.First[from]:c.First[to]], p, from, to)
+	})
 	return &Result{MDP: c.MDP, Value: c.signed(value), Choice: c.likeliest(weight), Weight: weight}
 }
 

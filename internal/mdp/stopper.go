@@ -35,7 +35,8 @@ func newStopper(g *graph, pool *par.Pool) *stopper {
 	c := New(&m, pool)
 	c.weight = make([]float64, pairs)
 	return &stopper{
-		Chain: c, active: make([]bool, n), logits: make([]float64, pairs), h: c.Start(), q: make([]float64, pairs), best: c.Start(),
+		Chain: c, active: make([]bool, n), logits: make([]float64, pairs),
+		h: c.Start(), q: make([]float64, pairs), best: c.Start(),
 	}
 }
 

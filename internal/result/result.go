@@ -80,7 +80,8 @@ func (f *File) readEnvelope() error {
 		return err
 	}
 	if !(version <= Version) {
-		return f.Fault("a newer lehr wrote this result, in format %v; this one reads up to format %d, so upgrade it", version, Version)
+		return f.Fault("a newer lehr wrote this result, in format %v; this one reads up to format %d, so upgrade it",
+			version, Version)
 	}
 	f.Kind, err = f.Text("kind")
 	return err
