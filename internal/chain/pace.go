@@ -13,6 +13,7 @@ type pace struct {
 	duration       float64 // the largest change seen per unit of residual: about the time for which costs add up
 	best           float64 // the least residual
 	idle           int     // steps in a row that were lost in rounding
+	floored        int     // steps in a row whose residual was rounding
 	leaps, first   int     // steps that multiplied the field, and the first of them
 	plateau        float64 // the least residual after such a step
 	retries        int
@@ -29,6 +30,10 @@ func (p *pace) observe(size, residual float64) {
 			p.idle++
 		} else {
 			p.idle = 0
+		}
+		// A long process magnifies rounding in the residual into changes that are not small.
+		if p.floored++; residual > 4e-15*size || residual < 0.7*p.best {
+			p.floored = 0
 		}
 		if size > 3*p.size {
 			if p.leaps++; p.leaps == 1 {
@@ -62,7 +67,7 @@ func (p *pace) distance() float64 {
 	return max(p.residual*p.duration, p.change*min(p.reduction, 1))
 }
 
-func (p *pace) stalled() bool { return p.idle >= 2 || p.residual == 0 }
+func (p *pace) stalled() bool { return p.idle >= 2 || p.floored >= 12 || p.residual == 0 }
 
 // leaping reports that the field has grown by many orders, and the residual has not fallen since.
 func (p *pace) leaping() bool { return p.leaps >= 7 && p.residual > 0.1*p.plateau }

@@ -153,6 +153,18 @@ func TestEdgeOfAStoppingRegion(t *testing.T) {
 	}
 }
 
+// Rewards that are differences of a potential keep the values small, while a factor near 1 magnifies their rounding.
+func TestAnImpossibleGapEndsSoon(t *testing.T) {
+	m := generated(50, 1, 1-1e-10, func(s, _ int, to func(int, float64)) float64 {
+		to((s+1)%50, 1)
+		to(s*7%50, 2)
+		return (math.Sin(float64((s+1)%50))+2*math.Sin(float64(s*7%50)))/3 - math.Sin(float64(s))
+	})
+	if _, out, err := New(m, nil).Solve(t.Context(), chain.Goal{Gap: 1e-12}); err != nil || !out.Stalled || out.Steps > 50 {
+		t.Errorf("got %+v and %v", out, err)
+	}
+}
+
 func TestOccupancyIsTheTransposeOfValue(t *testing.T) {
 	m := stock(100, 0.97)
 	c := New(m, nil)
