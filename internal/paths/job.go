@@ -189,7 +189,7 @@ func (j *job) tooLong(life float64) bool {
 
 // scout sets the first step, and an age limit beyond which next to nothing is paid.
 func (j *job) scout(ctx context.Context) error {
-	const stepsPerUnit, stepsPerLife, mostShortening, patience = 32, 128, 256, 8
+	const stepsPerUnit, stepsPerLife, mostShortening, patience = 32, 128, 64, 8
 	if j.step = j.unit / stepsPerUnit; j.scheme.problem.Horizon == 0 {
 		j.limit = j.unit / 2
 	}
@@ -239,7 +239,11 @@ func (j *job) tune(ctx context.Context) error {
 			j.judge(b)
 			return nil
 		}
-		j.refineTable(least > dueBias, noise > dueNoise)
+		biased := least > dueBias && j.cells > 0
+		if j.refineTable(biased, noise > dueNoise); biased {
+			dueBias, dueNoise = math.Inf(1), math.Inf(1)
+			continue
+		}
 		likely := (bias + least) / 2
 		factor := min(max(likely/(aim*allowed), math.Pow(j.leastNoise(b)/allowed, 2)), mostShortening)
 		if j.scheme.random() {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/policy"
@@ -86,6 +87,10 @@ minimize = { horizon = 1, terminal = "x^2", discount = -0.5 }`},
 states.x = { range = [0.1, 4] }
 dynamics.dx = "0.5*x*dt + x*dW"
 maximize = { stop = "1 - x", discount = 0.5, exit = "if(x < 1, 1 - x, 0.25/x)" }`},
+	{name: "stopping early or never", start: []float64{0.5, 0.52}, value: "min(1 - t, 0.5)", model: `
+states.x = { range = [0, 1], boundary = "reflect" }
+dynamics.dx = "dW"
+minimize = { horizon = 1, running = 1, stop = 0.5 }`},
 	{name: "entropy", tau: 1, start: []float64{1, 0}, value: "x^2 + 1 + log(2)/2", model: `
 states.x = { range = [-inf, inf] }
 actions.u = { normal = [0, 1] }
@@ -122,12 +127,25 @@ func agree(t *testing.T, e Estimate, want float64) {
 	}
 }
 
+// exactly returns a known's value at its start, in the minimizing sign.
+func exactly(t *testing.T, p *policy.Policy, k known) float64 {
+	value, err := p.Problem.Parse("value", k.value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	at := map[*expr.Node]float64{}
+	for i, v := range p.Problem.Vars() {
+		at[v] = k.start[i]
+	}
+	return p.Problem.Sign * value.Eval(at)
+}
+
 func TestClosedForms(t *testing.T) {
 	const bias = 2e-3
 	for _, k := range knowns {
 		t.Run(k.name, func(t *testing.T) {
 			p := policytest.Exact(t, k.model, k.value, k.tau, 257)
-			want := p.Value.(policy.Gridded).At(k.start)
+			want := exactly(t, p, k)
 			e := simulate(t, p, k.start, Options{Paths: 2000, Bias: bias})
 			agree(t, e, want)
 			if e.Short != "" || e.Bias > bias*math.Abs(e.Value) || e.StdErr > 0.02*math.Abs(want) {

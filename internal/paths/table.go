@@ -57,7 +57,7 @@ func newTable(ctx context.Context, pool *par.Pool, d *dynamics, cells int, blur 
 	}
 	t.index = expr.Compile(expr.Varying(append(p.Vars(), regime)...), []*expr.Node{row})
 	centers := mesh.New(axes...)
-	t.tabulate(ctx, pool, d, centers)
+	t.tabulate(ctx, pool, d, centers, len(clock.centers))
 	t.patch(centers, len(p.Regimes)+1)
 	return t, ctx.Err()
 }
@@ -113,7 +113,7 @@ func ruleState(p *policy.Policy, state, n int) ruling {
 	return r
 }
 
-func (t *table) tabulate(ctx context.Context, pool *par.Pool, d *dynamics, centers *mesh.Mesh) {
+func (t *table) tabulate(ctx context.Context, pool *par.Pool, d *dynamics, centers *mesh.Mesh, timeCells int) {
 	t.rows = vec.Make[float64](centers.Size() * t.width)
 	type worker struct {
 		source          *ruleSource
@@ -136,7 +136,26 @@ func (t *table) tabulate(ctx context.Context, pool *par.Pool, d *dynamics, cente
 				t.rows[(lo+i)*t.width+f] = x
 			}
 		}
+		if d.margin != nil && d.problem.Horizon > 0 {
+			t.delayStopping(w.source, w.points, lo, hi, timeCells)
+		}
 	})
+}
+
+// delayStopping lets a cell stop only if it still would at the end of its time. Where the stopping region shrinks as time
+// passes, the value leaves Stop at an angle, and stopping just outside the region would be a loss of first order.
+func (t *table) delayStopping(s *ruleSource, points [][]float64, lo, hi, timeCells int) {
+	horizon, times := s.problem.Horizon, points[len(points)-1][:hi-lo]
+	half := math.Sqrt(horizon) / float64(2*timeCells)
+	for i, time := range times {
+		times[i] = horizon - math.Pow(max(math.Sqrt(horizon-time)-half, half), 2)
+	}
+	s.valuer.Run(hi-lo, points)
+	for i, later := range s.valuer.Margin() {
+		if margin := &t.rows[(lo+i)*t.width+t.fields-1]; later > *margin {
+			*margin = later
+		}
+	}
 }
 
 // patch gives a cell with no finite fields those of a neighbor. Its center can lie outside a domain that a corner of it is in.
