@@ -149,8 +149,9 @@ func TestVersion1StaysReadable(t *testing.T) {
 		want float64
 	}{
 		{"grid", Point{"x": 0.3, "z": 3.0}, 3 - 0.09},
-		{"horizon", Point{"x": 0.25, "t": 0.5}, 0.75}, // x + (1 - t)
-		{"mdp", Point{"state": "young"}, 26.244},      // the forest of pymdptoolbox's documentation
+		{"horizon", Point{"x": 0.25, "t": 0.5}, 0.75},                      // x + (1 - t)
+		{"network", Point{"x": 0.3}, 0.3 * (1 - 0.3*0.3*0.3*0.3*0.3) / 15}, // v″/2 = -x⁴ on [0, 1]
+		{"mdp", Point{"state": "young"}, 26.244},                           // the forest of pymdptoolbox's documentation
 	} {
 		s := succeeded(Load("testdata/results/v1/" + c.file + ".npz"))
 		if got := succeeded(s.Eval(t.Context(), []Point{c.at}))[0].Value; !(math.Abs(got-c.want) <= 1e-6) {

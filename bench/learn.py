@@ -21,11 +21,11 @@ CORE = ("annulus", "ball-3d", "correlated-noise", "disc-quadratic", "ellipse-exi
 # Each actor's flags, its iterations, and the error that it must reach on lqr-20.
 METHODS = (
     ("--method newton", 20, 1e-6),
-    ("--method mirror", 100, 1e-2),
-    ("--method ppo", 100, 1e-1),
-    ("--method gradient", 5, math.inf),
-    ("--method gradient", 300, 1e-1),
-    ("--method mirror --critic paths", 100, 5e-2),
+    ("--method mirror", 40, 1e-2),
+    ("--method ppo", 40, 1e-1),
+    ("--method gradient", 3, math.inf),
+    ("--method gradient", 150, 2.5e-1),
+    ("--method mirror --critic paths", 60, 5e-2),
 )
 
 

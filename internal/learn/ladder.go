@@ -11,7 +11,10 @@ import (
 // annealing is the heat of a new candidate's first steps.
 var annealing = []float64{1, 1, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01}
 
-const roundSteps = 10
+const (
+	roundSteps = 10
+	slightWork = 3e10 // multiplications that are not worth saving
+)
 
 // An entrant is a family that has not been tried yet.
 type entrant struct {
@@ -35,7 +38,7 @@ func stepWork(l *nn.Layout, states int) float64 {
 }
 
 // climb tries each family briefly, and gives the other rounds to the candidate that promises most. A costly family waits
-// until as much work has gone into cheaper ones, unless those have stalled.
+// until as much work has gone into the leader, unless that has stalled.
 func (t *trainer) climb() {
 	waiting := t.entrants()
 	var field []*candidate
@@ -43,11 +46,10 @@ func (t *trainer) climb() {
 		field = slices.DeleteFunc(field, func(c *candidate) bool { return c.retired })
 		var next *candidate
 		if len(field) > 0 {
-			next = slices.MinFunc(field, func(a, b *candidate) int { return cmp.Compare(a.promise(), b.promise()) })
+			next = slices.MinFunc(field, func(a, b *candidate) int { return cmp.Compare(t.promise(a), t.promise(b)) })
 		}
-		const slight = 3e10
-		k := slices.IndexFunc(waiting, func(e entrant) bool { return e.work <= slight+t.work })
-		if k < 0 && len(waiting) > 0 && (next == nil || next.idle >= 3) {
+		k := slices.IndexFunc(waiting, func(e entrant) bool { return e.work <= slightWork+t.credit })
+		if k < 0 && len(waiting) > 0 && (next == nil || next.idle >= 3 || t.promise(next) > t.best.verdict.exposure) {
 			k = 0
 		}
 		switch {
@@ -72,11 +74,14 @@ func (t *trainer) climb() {
 // could catch up, or if it leads and is gaining fast.
 func (t *trainer) deserves(c *candidate) bool {
 	lead := t.best.verdict.exposure
-	return !c.retired && (c.rounds < 2 && c.promise() < lead || c.rate < 0.6 && c.record <= lead)
+	return !c.retired && (c.rounds < 2 && t.promise(c) < lead || c.rate < 0.6 && c.record <= lead)
 }
 
-// promise is the exposure that a candidate would reach if it kept its pace for a few rounds.
-func (c *candidate) promise() float64 { return c.record * math.Pow(min(max(c.rate, 0.3), 1), 3) }
+// promise is the exposure that a candidate would reach if it kept its pace for a few rounds: fewer if they are costly.
+func (t *trainer) promise(c *candidate) float64 {
+	rounds := min(max((slightWork+t.work)/(3*roundSteps*stepWork(c.net.Layout, t.states)), 0.5), 3)
+	return c.record * math.Pow(min(max(c.rate, 0.3), 1), rounds)
+}
 
 // round trains a candidate for a few steps, judges it, and decides its future.
 func (t *trainer) round(c *candidate) {
@@ -91,8 +96,14 @@ func (t *trainer) round(c *candidate) {
 		t.grow(c)
 		c.beforeGrow, c.rate, c.idle, c.damping = c.record, 0.5, 0, max(c.damping, 1e-8)
 	}
+	work := stepWork(c.net.Layout, t.states)
+	if c.rounds > 0 && c.record <= t.best.verdict.exposure {
+		t.credit += work * float64(len(heats))
+	} else if work*float64(len(heats)) > slightWork {
+		t.credit -= work * float64(len(heats))
+	}
 	for _, heat := range heats {
-		t.work += stepWork(c.net.Layout, t.states)
+		t.work += work
 		if t.step(func() { t.newton(c, heat) }); t.spent() {
 			break
 		}

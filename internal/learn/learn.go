@@ -111,6 +111,7 @@ type trainer struct {
 	life, gain float64
 
 	best      *candidate // a copy, frozen when it was judged
+	credit    float64    // those spent on the leader, less those spent on costly others
 	work      float64    // multiplications so far, roughly
 	caution   float64    // the error that a glance gives, over that of a final verdict
 	confirmed bool       // whether best has its final verdict

@@ -24,6 +24,7 @@ type path struct {
 	discount      float64 // Γ, as long as it is not small
 	dt            float64 // the last step
 	drifted       float64 // the share of that step that was drift, by squares
+	residual      float64 // at before
 	alive         bool
 
 	value    float64 // v at the start
@@ -63,16 +64,17 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, re
 		live[j] = &paths[j]
 	}
 	var ended []*path
+	var misfit []float64
 	for step := 0; len(live) > 0; step++ {
 		if ctx.Err() != nil {
 			return nil, nil
 		}
+		t.Pool.For(len(live), nn.Block, func(worker, lo, hi int) { t.advance(worker, c, live[lo:hi], step) })
 		for _, p := range live {
-			if record && p.rng.IntN(step+1) < 48 && t.near(p.point, 30) {
-				seen = append(seen, slices.Clone(p.point))
+			if record && p.lost == 0 && p.rng.IntN(step+1) < 48 && t.near(p.before, 30) {
+				seen, misfit = append(seen, slices.Clone(p.before)), append(misfit, math.Abs(p.residual))
 			}
 		}
-		t.Pool.For(len(live), nn.Block, func(worker, lo, hi int) { t.advance(worker, c, live[lo:hi], step) })
 		live = slices.DeleteFunc(live, func(p *path) bool { return !p.alive })
 		over, _ := t.end(collect(live, func(p *path) []float64 { return p.point }))
 		for j, p := range live {
@@ -82,11 +84,26 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, re
 		}
 		live = slices.DeleteFunc(live, func(p *path) bool { return !p.alive })
 	}
+	if !t.bounded {
+		seen = stress(seen, misfit)
+	}
 	t.settle(c, ended)
 	if last := t.approach(c, ended); record {
 		seen = append(seen, last...)
 	}
 	return paths, seen
+}
+
+// stress repeats the points that fit worst. Paths are all that an unbounded domain is sampled by, and they pass too seldom
+// through their own tails and starts.
+func stress(points [][]float64, misfit []float64) [][]float64 {
+	const share, times = 64, 12
+	order := make([]int, len(points))
+	floats.Argsort(misfit, order)
+	for _, j := range order[len(order)-len(order)/share:] {
+		points = append(points, slices.Repeat(points[j:j+1], times)...)
+	}
+	return points
 }
 
 func collect[T any](paths []T, of func(T) []float64) [][]float64 {
@@ -195,7 +212,8 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 				span = p.dt/2 + dt
 			}
 		}
-		p.add(span * w.r[j])
+		p.residual = w.r[j]
+		p.add(span * p.residual)
 		p.life += p.weight * span
 		t.move(w, p, lane, dt)
 		p.thin(math.Exp(lane[0]*dt), step)
