@@ -128,7 +128,8 @@ func (ln *line) dropped() bool { return ln != nil && ln.coarse == nil }
 
 func (l *level) exits(ln *line) vec.Exits {
 	c := l.compact
-	return vec.Exits{Up: l.compactRow(ln, c.up(l.axis)), Down: l.compactRow(ln, c.down(l.axis)), Kill: l.compactRow(ln, killField)}
+	up, down := l.compactRow(ln, c.up(l.axis)), l.compactRow(ln, c.down(l.axis))
+	return vec.Exits{Up: up, Down: down, Kill: l.compactRow(ln, killField)}
 }
 
 // coarsenLine builds a line of the next level by cyclic reduction. For each unit of time on a line that is kept, the

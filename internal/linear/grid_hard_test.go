@@ -163,6 +163,30 @@ func TestGridOnShortLines(t *testing.T) {
 	}
 }
 
+// A walk that steps up at rate 1 and down at rate q takes 1 + q + ... + qⁱ to get from node i to the next.
+func TestGridClimbsOutOfDeepWells(t *testing.T) {
+	const n = 60
+	for _, depth := range []float64{1e6, 1e10, 1e14, 1e20} {
+		for axis := range 2 {
+			q := math.Pow(depth, 1.0/n)
+			g, x, b := manufactured{shape: Shape{Dims: []int{n, n}}, row: func(x, r []float64) float64 {
+				fill(r, 1)
+				r[2*axis+1] = q
+				return math.Floor(x[axis])
+			}}.build(false)
+			want := 0.0
+			for i := range n {
+				want += (math.Pow(q, float64(i+1)) - 1) / (q - 1)
+			}
+			fill(x, 0)
+			fill(b, 1)
+			if stats, err := g.Solve(t.Context(), x, b, Options{Tol: 1e-8}); err != nil || !(math.Abs(x[0]/want-1) < 1e-6) {
+				t.Errorf("depth %g along axis %d: time %g, want %g; %+v, %v", depth, axis, x[0], want, stats, err)
+			}
+		}
+	}
+}
+
 func TestGridWithoutKillStaysFinite(t *testing.T) {
 	for _, s := range []Shape{{Dims: []int{9}}, {Dims: []int{9, 12}}, {Dims: []int{8, 9}, Periodic: []bool{true, true}}} {
 		for _, rate := range []float64{0, 1} {
@@ -193,6 +217,21 @@ func TestGridDoesNotDependOnThreads(t *testing.T) {
 		}
 		if !slices.Equal(results[0], results[1]) {
 			t.Errorf("%s: three threads give another result than one", d.name)
+		}
+	}
+}
+
+// The float32 cycles measure the residual on the fly, across strips and tiles. It must be the true one.
+func TestGridReportsItsResidual(t *testing.T) {
+	for _, d := range append(diffusions(90), diffusion{name: "tiled", dims: []int{48, 30, 120}, motion: still}) {
+		g, b := d.build(nil)
+		for _, transpose := range []bool{false, true} {
+			r := newResidual(g.method.(*multigrid))
+			stats, err := g.Solve(t.Context(), r.y, b, Options{Tol: 0.01, Transpose: transpose})
+			r.b, r.scale = b, 1/largest(b)
+			if got := r.form(); err != nil || !(got <= 1.5*stats.Reached) {
+				t.Errorf("%s, transpose %v: the residual is %g after %+v, %v", d.name, transpose, got, stats, err)
+			}
 		}
 	}
 }
@@ -231,7 +270,8 @@ func TestGridFollowsAChangingMatrix(t *testing.T) {
 		}
 		g.Changed()
 		x := slices.Repeat([]float64{-1 / kill}, n*n)
-		if stats, err := g.Solve(t.Context(), x, b, Options{Tol: 1e-3}); err != nil || !(largest(x) <= 1e-3/kill) || stats.Cycles > 8 {
+		stats, err := g.Solve(t.Context(), x, b, Options{Tol: 1e-3})
+		if err != nil || !(largest(x) <= 1e-3/kill) || stats.Cycles > 8 {
 			t.Errorf("kill %g: off by %g after %+v, %v", kill, largest(x), stats, err)
 		}
 	}

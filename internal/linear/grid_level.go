@@ -164,13 +164,14 @@ func newLevel(p pattern, compact *pattern, across Shape, length int, cyclic bool
 	} else {
 		l.firstCompact, fields = fields, fields+compact.fields()
 	}
-	reach := 1
+	reach := 0
 	for _, b := range l.bands {
 		reach = max(reach, abs(b.shift))
 	}
-	l.width, l.stride = roundUp(length, vec.Lanes), roundUp(length+reach, vec.Lanes)
-	if l.stride-l.width < reach && reach > 1 || l.stride%512 == 0 { // the latter would crowd the sets of the cache
-		l.stride = l.width + roundUp(reach, vec.Lanes)
+	l.width = roundUp(length, vec.Lanes)
+	l.stride = roundUp(max(length+1, l.width+reach), vec.Lanes)
+	if l.stride%512 == 0 { // the fields would crowd a few sets of the cache
+		l.stride += vec.Lanes
 	}
 	l.pitch = fields * l.stride
 	if length < longLine {

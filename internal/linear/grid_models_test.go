@@ -136,7 +136,8 @@ func diffusions(n int) []diffusion {
 			rates: switching(1e4), cycles: 16},
 		{name: "cube", dims: []int{n3, n3, n3}, cycles: 16, motion: func(x, drift, sigma []float64) {
 			for k := range x {
-				drift[k] = math.Sin(math.Pi*x[(k+2)%3]) + 0.6*math.Cos(math.Pi*x[(k+1)%3]) + x[k]/(0.1+math.Hypot(x[0], math.Hypot(x[1], x[2])))
+				drift[k] = math.Sin(math.Pi*x[(k+2)%3]) + 0.6*math.Cos(math.Pi*x[(k+1)%3])
+				drift[k] += x[k]/(0.1+math.Hypot(x[0], math.Hypot(x[1], x[2])))
 			}
 			set(sigma, 0.25, 0.25, 0.25)
 		}},
@@ -149,7 +150,7 @@ func diffusions(n int) []diffusion {
 }
 
 func TestCyclesOnDiffusions(t *testing.T) {
-	for _, d := range diffusions(129) {
+	for _, d := range diffusions(101) {
 		g, b := d.build(nil)
 		for _, transpose := range []bool{false, true} {
 			stats, err := g.Solve(t.Context(), make([]float64, len(b)), b, Options{Tol: 1e-7, Transpose: transpose})

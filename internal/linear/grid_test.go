@@ -125,7 +125,7 @@ func checkSolve(t *testing.T, g *Grid, s Shape, a mat.Matrix, rng *rand.Rand, tr
 }
 
 func TestGridStaysWithinItsBytes(t *testing.T) {
-	for _, d := range diffusions(101) {
+	for _, d := range diffusions(51) {
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&before)

@@ -73,7 +73,8 @@ func addTerms(dst, mem []float32, at int, terms []Term) {
 // Assemble sets dst to plus - minus + the sum of the terms at mem[at], and returns its maximum norm, or NaN.
 func Assemble(dst, plus, minus, mem []float32, at int, terms []Term, ahead int) float32 {
 	if plus, minus = plus[:len(dst)], minus[:len(dst)]; useAVX2 {
-		return assembleAVX2(dst, &plus[0], &minus[0], &mem[at], (*int)(unsafe.Pointer(unsafe.SliceData(terms))), len(terms), ahead)
+		first := (*int)(unsafe.Pointer(unsafe.SliceData(terms)))
+		return assembleAVX2(dst, &plus[0], &minus[0], &mem[at], first, len(terms), ahead)
 	}
 	return assembleGo(dst, plus, minus, mem, at, terms)
 }

@@ -379,7 +379,8 @@ func lineWeights() {
 }
 
 func lineTransfer() {
-	kernel("transferAVX2", "func(dst []float32, plus, x, rate, up, down, kill *float32, ahead int)", "sets dst to plus + weight*x.")
+	kernel("transferAVX2", "func(dst []float32, plus, x, rate, up, down, kill *float32, ahead int)",
+		"sets dst to plus + weight*x.")
 	dst, plus, x, distance := sliceBase("dst"), pointer("plus"), pointer("x"), Load(Param("ahead"), GP64())
 	rows, weigh := lineWeight()
 	forEachStep("dst", 8, func(i reg.Register) {
