@@ -228,8 +228,8 @@ func TestGridReportsItsResidual(t *testing.T) {
 		for _, transpose := range []bool{false, true} {
 			r := newResidual(g.method.(*multigrid))
 			stats, err := g.Solve(t.Context(), r.y, b, Options{Tol: 0.01, Transpose: transpose})
-			r.b, r.scale = b, 1/largest(b)
-			if got := r.form(); err != nil || !(got <= 1.5*stats.Reached) {
+			r.b, r.scale = b, 1
+			if got := r.form() / largest(b); err != nil || !(got <= 1.5*stats.Reached) {
 				t.Errorf("%s, transpose %v: the residual is %g after %+v, %v", d.name, transpose, got, stats, err)
 			}
 		}
