@@ -359,3 +359,43 @@ func TestMeans(t *testing.T) {
 		}
 	}
 }
+
+const americanPut = `[states]; S = {range = [0, inf], spacing = "log"}; [let]; payoff = "max(40 - S, 0)"
+	[dynamics]; dS = "0.06*S*dt + 0.2*S*dW"; [maximize]; horizon = 1; discount = 0.06; terminal = "payoff"; stop = "payoff"`
+
+func TestStoppingRegionIsOnePiece(t *testing.T) {
+	s, err := lehr.Solve(t.Context(), pose(t, americanPut), lehr.Options{At: along("S", 36)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var prices []float64
+	for x := 30.0; x < 36; x += 0.01 {
+		prices = append(prices, x)
+	}
+	probes, err := s.Eval(t.Context(), along("S", prices...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	switches := 0
+	for i := 1; i < len(probes); i++ {
+		if *probes[i].Stop != *probes[i-1].Stop {
+			switches++
+		}
+	}
+	if switches != 1 {
+		t.Errorf("stopping switches %d times along the price", switches)
+	}
+}
+
+func TestProbesWhereTheValueVanishes(t *testing.T) {
+	const leland = `[states]; S = {range = [0, inf], spacing = "log"}; [dynamics]; dS = "0.1*S*dW"
+		[maximize]; running = "S - 0.04"; discount = 0.02; stop = 0`
+	for text, prices := range map[string][]float64{leland: {0.02, 0.001}, americanPut: {150, 2000}} {
+		for _, price := range prices {
+			s, err := lehr.Solve(t.Context(), pose(t, text), lehr.Options{At: along("S", price), Seconds: 20})
+			if err != nil || s.Short != "" || math.Abs(s.Probes[0].Value) > 1e-8 {
+				t.Errorf("at %g: %+v, %v", price, s, err)
+			}
+		}
+	}
+}

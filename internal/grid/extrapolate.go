@@ -81,9 +81,25 @@ func (r *Result) extrapolate(fine, coarse *sheet, weight float64) {
 					better[node] = x + weight*(x-better[node])
 				}
 			}
+			if c.model.Stop != nil && f.Edge == Pays {
+				c.keepStopped(better, slice, t, fine.Gap)
+			}
 			r.Fields[k].Slices[i] = better
 		}
 	}
+}
+
+// keepStopped gives an extrapolated value the payoff wherever the raw one stops, and nowhere more than that.
+func (c *Chain) keepStopped(better, raw []float64, t, gap float64) {
+	defer func(now float64) { c.settings[setTime] = now }(c.settings[setTime])
+	c.settings[setTime] = t
+	c.scan(c.model.Stop, func(first int, payoffs []float64) {
+		for k, payoff := range payoffs {
+			if node := first + k; !c.fixed[node] && (raw[node] >= payoff-gap || better[node] > payoff) {
+				better[node] = payoff
+			}
+		}
+	})
 }
 
 // at returns the field at a time, between its slices if need be. The caller must not change it.

@@ -18,6 +18,9 @@ type gauge struct {
 
 	// spread fills the starting law, or else the domain, with an unbounded range cut to its focus.
 	spread [][]float64
+
+	// core fills the box of the first cuts, if a range is unbounded.
+	core [][]float64
 }
 
 // focus returns the interval, in the state's own units, that the probes and the start span. It may be empty.
@@ -91,8 +94,8 @@ func (m *Model) scatter(count int, probes [][]float64, starting bool) [][]float6
 	return columns
 }
 
-func (m *Model) newGauge(probes [][]float64) gauge {
-	g := gauge{probed: len(probes) > 0}
+func (m *Model) newGauge(probes [][]float64) *gauge {
+	g := &gauge{probed: len(probes) > 0}
 	for _, count := range []int{expr.Block, 1 << 12, 1 << 16} {
 		if g.spread = m.scatter(count, probes, true); len(g.spread[0]) >= expr.Block/4 {
 			break
@@ -138,14 +141,14 @@ func groups(out *Outcome) (n int) {
 }
 
 // read takes an outcome whose fields are extended.
-func (g gauge) read(on *mesh.Mesh, out *Outcome) reading {
+func (g *gauge) read(on *mesh.Mesh, out *Outcome) reading {
 	r := reading{make([][]float64, groups(out)), make([]float64, groups(out))}
 	for _, f := range out.Fields {
 		if k := f.Group - 1; k >= 0 {
 			values := interpolate(on, f, g.points)
 			r.scales[k] = max(r.scales[k], g.norm(values))
+			r.scales[k] = max(r.scales[k], 1e-3*g.bulk(on, f))
 			if g.probed {
-				r.scales[k] = max(r.scales[k], 1e-3*rms(interpolate(on, f, g.spread)))
 				for i, known := range g.known {
 					if known && f.Edge != Free {
 						values[i] = 0
@@ -161,6 +164,45 @@ func (g gauge) read(on *mesh.Mesh, out *Outcome) reading {
 	return r
 }
 
+// bulk returns the size of a field at large, so that probes where it vanishes still have a scale. Over an unbounded range
+// a mean would be ruled by the far ends, so a quantile stands in for it.
+func (g *gauge) bulk(on *mesh.Mesh, f Field) float64 {
+	size := rms(interpolate(on, f, g.spread))
+	if g.core == nil {
+		return size
+	}
+	quantile := func(slice []float64, share float64) float64 {
+		values := interpolate(on, Field{Slices: [][]float64{slice}}, g.core)
+		for i, x := range values {
+			values[i] = math.Abs(x)
+		}
+		slices.Sort(values)
+		return values[int(share*float64(len(values)))]
+	}
+	size = max(size, quantile(f.Slices[0], 0.75))
+	if last := f.Slices[len(f.Slices)-1]; quantile(last, 0.5) <= 1e-40*largest(last) {
+		size = max(size, 1e-3*largest(last)) // deep in a stopping region, or far out of the money
+	}
+	return size
+}
+
+// fillCore spreads the core's points evenly along the rulers.
+func (g *gauge) fillCore(m *Model, rulers []ruler) {
+	const count = 64
+	draw := newSpreader(count)
+	for _, r := range m.Regimes {
+		g.core = append(g.core, draw.pick(r.Values))
+	}
+	for _, r := range rulers {
+		column := draw.between(r.core[0], r.core[1])
+		for k, eta := range column {
+			column[k] = r.at(eta)
+		}
+		g.core = append(g.core, column)
+	}
+	g.core = append(g.core, make([]float64, count))
+}
+
 func rms(values []float64) float64 {
 	total := 0.0
 	for _, x := range values {
@@ -169,7 +211,7 @@ func rms(values []float64) float64 {
 	return total / math.Sqrt(float64(max(len(values), 1)))
 }
 
-func (g gauge) norm(values []float64) (largest float64) {
+func (g *gauge) norm(values []float64) (largest float64) {
 	if !g.probed {
 		return rms(values)
 	}
@@ -193,7 +235,7 @@ func (a reading) blend(weight float64, b reading) reading {
 }
 
 // distance returns how far apart two readings are, by group.
-func (g gauge) distance(a, b reading) []float64 {
+func (g *gauge) distance(a, b reading) []float64 {
 	distances := make([]float64, len(a.values))
 	for k, values := range a.values {
 		difference := slices.Clone(values)

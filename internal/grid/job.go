@@ -28,7 +28,7 @@ type Options struct {
 
 	Progress func(string)
 
-	gauge func() gauge
+	gauge func() *gauge
 }
 
 // A Job computes fields on one grid. Refine runs it on many.

@@ -39,7 +39,7 @@ func (m *Model) Refine(ctx context.Context, o Options, job Job) (*Result, error)
 	if len(m.States) > MaxStates {
 		return nil, fault.New("the model has %d states, and a grid takes at most %d: use `lehr learn`", len(m.States), MaxStates)
 	}
-	o.gauge = sync.OnceValue(func() gauge { return m.newGauge(o.Probes) })
+	o.gauge = sync.OnceValue(func() *gauge { return m.newGauge(o.Probes) })
 	r := refinement{Model: m, Options: &o, job: job, fixed: make([]int, len(m.States))}
 	for i, s := range m.States {
 		if o.Points != nil && o.Points[i] > 0 {

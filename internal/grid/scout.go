@@ -34,6 +34,9 @@ func (r *refinement) firstLayout() (layout, error) {
 		ruler.core = ruler.span
 		l.rulers = append(l.rulers, ruler)
 	}
+	if slices.ContainsFunc(r.States, unbounded) {
+		r.gauge().fillCore(r.Model, l.rulers)
+	}
 	return l, nil
 }
 
