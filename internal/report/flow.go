@@ -152,7 +152,7 @@ func (r *report) convergence(trace []lehr.Moment) {
 	}
 	caption += " The loss is by how much that is worse than the optimum."
 	if first.Diagnosis == nil {
-		loss.Title, loss.Series = "Loss", loss.Series[:1]
+		loss.Title, loss.Series, loss.Series[0].Name = "Loss", loss.Series[:1], ""
 		section.Plot(caption+" A flow that is run with --diagnose also shows its proven bound.", loss, values)
 		return
 	}
@@ -203,21 +203,16 @@ func (r *report) sharpening(f *lehr.FlowResult) error {
 }
 
 func (r *report) traceTable(trace []lehr.Moment) {
-	actions, diagnosed := r.problem.ActionNames(), trace[0].Probes[0].Optimum != nil
+	actions := r.problem.ActionNames()
 	t := page.Table{Header: slices.Concat([]string{"s", "τ", "value", "with entropy"}, actions)}
 	if where := r.where(trace[0].Probes[0].At); where != "" {
 		t.Caption = "At " + where + "."
 	}
-	if diagnosed {
-		t.Header = append(t.Header, "loss", "proven bound")
-	}
+	t.Header = append(t.Header, "loss", "proven bound")
 	for _, m := range thin(trace, mostRows) {
 		p := m.Probes[0]
 		cells := slices.Concat([]string{brief(m.S), brief(m.Tau), number(p.Value), number(p.Regularized)}, entries(p.Action, actions))
-		if diagnosed {
-			cells = append(cells, brief(lossOf(p)), brief(boundOf(p)))
-		}
-		t.Rows = append(t.Rows, cells)
+		t.Rows = append(t.Rows, append(cells, brief(lossOf(p)), brief(boundOf(p))))
 	}
-	r.Add("In numbers").List(t)
+	r.Add("In numbers").List(filled(t))
 }

@@ -65,7 +65,7 @@ func stateAxis(m *data.MDP) page.Axis {
 	return axis
 }
 
-// byState draws a number for each state: as bars or a curve, or of many states as the range and the mean in each bin.
+// byState draws a number for each state: as dots or a curve, or of many states as the range and the mean in each bin.
 func byState(m *data.MDP, values []float64, name string, color int) []page.Series {
 	s := page.Series{Name: name, Color: color}
 	if m.Size() <= manyStates {
@@ -73,7 +73,7 @@ func byState(m *data.MDP, values []float64, name string, color int) []page.Serie
 			s.X, s.Y, s.Notes = append(s.X, float64(state)), append(s.Y, x), append(s.Notes, stateLabel(m, state))
 		}
 		if m.Size() <= fewStates {
-			s.Style = page.Marked
+			s.Style = page.Dots
 		}
 		return []page.Series{s}
 	}

@@ -45,16 +45,20 @@ func (r *report) sweep(s *lehr.SweepResult) error {
 		if err != nil {
 			return err
 		}
-		caption := "The answers"
-		if probes := solved[0].Probes; len(probes) == 1 {
-			caption += r.at(probes[0].At)
+		caption := "Each dot or cell is one solve"
+		if probes := solved[0].Probes; len(probes) == 1 && len(probes[0].At) > 0 {
+			caption += ", read" + r.at(probes[0].At)
 		}
 		if caption += "."; len(solved) < len(s.Runs)+s.Pending {
 			caption += " A gap is a combination with no answer."
 		}
 		section.Show(caption+field.remarks(), views...)
 	}
-	r.Add("In numbers").List(runTable(s.Runs, names, findings))
+	table := filled(runTable(s.Runs, names, findings))
+	if len(solved) > 0 && len(solved[0].Probes) > 1 {
+		table.Caption = strings.TrimSpace("At " + r.where(solved[0].Probes[0].At) + ". " + table.Caption)
+	}
+	r.Add("In numbers").List(table)
 	return nil
 }
 
@@ -180,7 +184,7 @@ func runTable(runs []lehr.SweepRun, names []string, findings []finding) page.Tab
 	for _, f := range findings {
 		t.Header = append(t.Header, strings.ToLower(f.title[:1])+f.title[1:])
 	}
-	t.Header = append(t.Header, "error", "status")
+	t.Header = append(t.Header, "error", "gap", "status")
 	if len(runs) > mostRows {
 		t.Caption = fmt.Sprintf("%d of the %s, with any that went wrong first. A sweep saved as .csv lists them all.", mostRows, counted(len(runs), "run"))
 		fine := func(run lehr.SweepRun) int { return 1 - min(len(run.Failure+run.Short), 1) }
@@ -194,7 +198,7 @@ func runTable(runs []lehr.SweepRun, names []string, findings []finding) page.Tab
 			}
 		}
 		status := cmp.Or(run.Failure, run.Short, string(run.Status))
-		t.Rows = append(t.Rows, append(cells, rough(value(cmp.Or(run.Error, run.Gap))), shorten(status, 300)))
+		t.Rows = append(t.Rows, append(cells, rough(value(run.Error)), rough(value(run.Gap)), shorten(status, 300)))
 	}
 	return t
 }

@@ -3,10 +3,12 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/report/page"
 )
 
 // absent fills a cell that has no number.
@@ -179,4 +181,17 @@ func (r *report) errorFact(estimate *float64) {
 	if estimate != nil {
 		r.fact("Error, estimated", rough(*estimate), "The reported values are about this close to the true ones, or closer.")
 	}
+}
+
+// filled returns a table without the columns in which every cell is absent.
+func filled(t page.Table) page.Table {
+	for k := len(t.Header) - 1; k >= 0; k-- {
+		if !slices.ContainsFunc(t.Rows, func(cells []string) bool { return cells[k] != absent }) {
+			t.Header = slices.Delete(t.Header, k, k+1)
+			for i, cells := range t.Rows {
+				t.Rows[i] = slices.Delete(cells, k, k+1)
+			}
+		}
+	}
+	return t
 }

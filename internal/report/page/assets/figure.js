@@ -1,20 +1,16 @@
 // Builds a figure: tabs for its views, and the sliders and panels of the chosen one.
 
-const MOST_GHOSTS = 12;
-
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
 }
 
-// Returns the current frame, and some others along the last slider.
+// Returns the current frame, and all those along the last slider.
 function framesAt(sliders, positions) {
   const frame = sliders.reduce((sum, slider, k) => sum * slider.stops.length + positions[k], 0);
-  const count = sliders.at(-1)?.stops.length ?? 0;
-  const stride = Math.ceil(count / MOST_GHOSTS);
-  const others = Array.from({ length: count }, (_, i) => i).filter((i) => i % stride === 0 && i !== positions.at(-1));
-  return [frame, others.map((i) => frame - positions.at(-1) + i)];
+  const first = frame - (positions.at(-1) ?? 0);
+  return [frame, Array.from({ length: sliders.at(-1)?.stops.length ?? 1 }, (_, i) => first + i)];
 }
 
 function sliderControl(slider, move) {

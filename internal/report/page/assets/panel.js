@@ -7,6 +7,7 @@ const CONFIG = {
   toImageButtonOptions: { format: "svg", filename: "lehr" },
 };
 
+const MOST_GHOSTS = 12;
 const MOST_TICK_LABELS = 40;
 const LONGEST_TICK_LABEL = 18;
 
@@ -41,12 +42,12 @@ function axisLayout(axis, fitted, values) {
   };
 }
 
-function layoutOf(panel, frame, traces) {
+function layoutOf(panel, frame, family, traces) {
   const { field } = panel;
   const ends = (nodes, axis) => (field && !field.dots && !(field.steps && nodes.length < 60) && !axis.labels ? [nodes[0], nodes.at(-1)] : undefined);
-  if (field && !field.y && !panel.y.log) field.range ??= curveRange(field, panel.y);
+  const height = field && (field.y ? ends(field.y, panel.y) : curveRange(field, panel.y, family));
   const xaxis = axisLayout(panel.x, ends(field?.x, panel.x), () => traces.flatMap((trace) => trace.x));
-  const yaxis = axisLayout(panel.y, field?.y ? ends(field.y, panel.y) : field?.range, () => traces.flatMap((trace) => trace.y));
+  const yaxis = axisLayout(panel.y, height, () => traces.flatMap((trace) => trace.y));
   if (panel.frames?.[frame][0]?.style === "area") yaxis.range = densityRange(panel.frames, frame);
   if (field?.y) xaxis.showgrid = yaxis.showgrid = false;
   if (panel.square) {
@@ -66,8 +67,10 @@ function layoutOf(panel, frame, traces) {
   };
 }
 
-function draw(plot, panel, frame, others) {
-  const traces = tracesOf(panel, frame, others);
-  return Plotly.react(plot, traces, layoutOf(panel, frame, traces), CONFIG);
+// Draws one frame of a panel. Its family is the frames along the last slider, which share their axes.
+function draw(plot, panel, frame, family) {
+  const stride = Math.ceil(family.length / MOST_GHOSTS);
+  const traces = tracesOf(panel, frame, family.filter((other, i) => i % stride === 0 && other !== frame));
+  return Plotly.react(plot, traces, layoutOf(panel, frame, family, traces), CONFIG);
 }
 

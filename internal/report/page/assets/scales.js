@@ -47,9 +47,10 @@ function coloring(field) {
   return { colorscale: PALETTES.level, zmin: lo, zmax: hi };
 }
 
-// Returns the range of a curve's y axis, which is the same in every frame.
-function curveRange(field, axis) {
-  const values = field.rival?.fitted ? Float64Array.from([...field.values, ...field.rival.values]) : field.values;
+// Returns the range of a curve's y axis, which holds the given frames.
+function curveRange(field, axis, frames) {
+  const curves = field.rival?.fitted ? [field.values, field.rival.values] : [field.values];
+  const values = Float64Array.from(curves.flatMap((curve) => frames.flatMap((frame) => frameOf(field, curve, frame))), (x) => x ?? NaN);
   const [lo, hi] = extent(values, { keepSpikes: field.dots });
   const margin = 0.06 * (hi - lo);
   return [(axis.zero ? Math.min(lo, 0) : lo) - margin, hi + margin];
