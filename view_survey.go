@@ -105,7 +105,8 @@ func (s *Solution) within(points [][]float64) (rows []int) {
 }
 
 // answer evaluates the policy at some rows of the points, and passes over those that it refuses.
-func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int, found func(row int, d *policy.Decisions, i int)) error {
+func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int,
+	found func(row int, d *policy.Decisions, i int)) error {
 	const batch = 16 * expr.Block
 	gathered := make([][]float64, len(points))
 	for n := batch; len(rows) > 0; {

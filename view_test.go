@@ -98,7 +98,8 @@ func TestSurveyDoesNotExerciseAWorthlessPut(t *testing.T) {
 	}
 }
 
-// Against standard normal references at τ = 1, the cost a² + ab + b² - 4a gives the precision [3 1; 1 3] and the mean (1.5, -0.5).
+// Against standard normal references at τ = 1, the cost a² + ab + b² - 4a gives
+// the precision [3 1; 1 3] and the mean (1.5, -0.5).
 func TestMarginalsOfAGaussianPolicy(t *testing.T) {
 	const two = "a.normal = [0, 1], b.normal = [0, 1]"
 	for actions, variance := range map[string]float64{two: 3.0 / 8, two + ", c.values = [0, 1]": 1.0 / 3} {

@@ -114,11 +114,10 @@ func stateExtent(s problem.State, box, lives [2]float64, margin float64) Extent 
 		}
 	}
 	lo, hi := e.scaled(ends[0]), e.scaled(ends[1])
-	pad, size := margin*(hi-lo), cmp.Or(max(-lo, hi), 1)
-	if e.Log {
-		size = 1
-	}
-	if hi-lo < 1e-3*size { // the process stands still
+	pad := margin * (hi - lo)
+	if size := cmp.Or(max(-lo, hi), 1); e.Log {
+		pad = max(pad, math.Log(1.5))
+	} else if hi-lo < 1e-3*size { // the process stands still
 		pad = size / 2
 	}
 	if e.Lo, e.Hi = ends[0], ends[1]; s.Ends[0].Kind == problem.Open {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -31,7 +30,7 @@ func drawResult(ctx context.Context, j *job, path string) (*answer, error) {
 	target := j.output
 	switch {
 	case extension(path) == ".toml":
-		return nil, fault.New("%s is a model, and report takes a saved result; to draw it, run: lehr solve %[1]s -o page.html", path)
+		return nil, fault.New("%s is a model, not a saved result; to draw it, run: lehr solve %[1]s -o page.html", path)
 	case target == "":
 		target = strings.TrimSuffix(path, filepath.Ext(path)) + ".html"
 	}
@@ -43,7 +42,7 @@ func drawResult(ctx context.Context, j *job, path string) (*answer, error) {
 		return nil, err
 	}
 	j.output = "" // it is written
-	return &answer{result: map[string]string{"page": target}, print: func(t *text) { fmt.Fprintln(t, printable(target)) }}, nil
+	return &answer{result: map[string]string{"page": target}, print: func(t *text) { t.note("%s", printable(target)) }}, nil
 }
 
 // savePage draws an answer. One that an interrupt cut short is drawn all the same, and a second interrupt ends that.

@@ -17,8 +17,8 @@ import (
 
 // A browser is one tab of headless Chromium, with notes of its requests and of its console.
 type browser struct {
-	ctx        context.Context
-	mutex      sync.Mutex
+	ctx   context.Context
+	mutex sync.Mutex
 	notes []string
 }
 

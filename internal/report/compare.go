@@ -17,7 +17,8 @@ func (r *report) comparison(c *lehr.Comparison) error {
 		subtitle = "The policy " + shorten(strings.Join(c.Policy, ", "), 400) + " against the optimal one"
 	}
 	r.begin(c.Problem(), subtitle, c.Short)
-	r.fact("Mean loss", digits(c.MeanLoss, 4), "by which the policy's value is worse than the optimum, on average over where it starts")
+	r.fact("Mean loss", digits(c.MeanLoss, 4),
+		"by which the policy's value is worse than the optimum, on average over where it starts")
 	var at []lehr.Point
 	for _, p := range c.Probes {
 		if at = append(at, p.At); len(at) == 1 {
@@ -50,13 +51,16 @@ func (r *report) comparison(c *lehr.Comparison) error {
 	}
 	pairs := []leaf{{"value", "Value of the policy", page.Level}, {"optimum", "Optimal value", page.Level}}
 	for _, name := range r.actionMaps(c.Atlas) {
-		pairs = append(pairs, leaf{"action_" + name, "Action " + name, page.Signed}, leaf{"optimal_action_" + name, "Optimal " + name, page.Signed})
+		pairs = append(pairs, leaf{"action_" + name, "Action " + name, page.Signed},
+			leaf{"optimal_action_" + name, "Optimal " + name, page.Signed})
 	}
 	both := atlasSpace(c.Atlas, window, nil, pairs...)
 	both.budget -= loss.budget
 	views, err = both.views()
 	for k := range views {
-		views[k].Panels = paired(views[k].Panels)
+		if views[k].Panels = paired(views[k].Panels); views[k].Panels[0].Field.Y != nil {
+			views[k].Columns = 2
+		}
 	}
 	beside.Show(strings.TrimSpace(both.remarks()), views...)
 	return err
@@ -90,9 +94,9 @@ func (r *report) regionTable(regions []lehr.Region) page.Table {
 	for _, region := range regions[:min(len(regions), mostRows)] {
 		var spans []string
 		for _, name := range r.problem.StateNames() {
-			switch from, to := bound(region.From[name]), bound(region.To[name]); {
-			case from == absent:
-			case from == to:
+			switch from, to := bound(region.From[name]), bound(region.To[name]); from {
+			case absent:
+			case to:
 				spans = append(spans, name+" = "+from)
 			default:
 				spans = append(spans, name+" from "+from+" to "+to)

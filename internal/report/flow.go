@@ -211,7 +211,8 @@ func (r *report) traceTable(trace []lehr.Moment) {
 	t.Header = append(t.Header, "loss", "proven bound")
 	for _, m := range thin(trace, mostRows) {
 		p := m.Probes[0]
-		cells := slices.Concat([]string{brief(m.S), brief(m.Tau), number(p.Value), number(p.Regularized)}, entries(p.Action, actions))
+		cells := slices.Concat([]string{brief(m.S), brief(m.Tau), number(p.Value), number(p.Regularized)},
+			entries(p.Action, actions))
 		t.Rows = append(t.Rows, append(cells, brief(lossOf(p)), brief(boundOf(p))))
 	}
 	r.Add("In numbers").List(filled(t))

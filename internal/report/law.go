@@ -82,7 +82,8 @@ func (s *space) point(columns [][]float64, i int) lehr.Point {
 // lawPanel has a frame for each law of one action.
 func lawPanel(laws []*lehr.Marginal) page.Panel {
 	const fewBars = 12
-	p := page.Panel{Title: "Distribution of " + laws[0].Name, X: page.Axis{Name: laws[0].Name}, Y: page.Axis{Name: "density", Zero: true}}
+	p := page.Panel{Title: "Distribution of " + laws[0].Name, X: page.Axis{Name: laws[0].Name},
+		Y: page.Axis{Name: "density", Zero: true}}
 	finite := !slices.ContainsFunc(laws, func(m *lehr.Marginal) bool { return !m.Discrete || !slices.Equal(m.X, laws[0].X) })
 	for _, m := range laws {
 		s := page.Series{X: m.X, Y: m.Y, Style: page.Area}

@@ -98,7 +98,8 @@ func (t typesetter) each(args []*expr.Syntax) (items []markup) {
 func (t typesetter) syntax(s *expr.Syntax) markup {
 	switch form, args, value := s.Parts(); form {
 	case expr.NumberForm:
-		return token("mn", strings.NewReplacer("+Inf", "∞", "e-0", "e−", "e+0", "e").Replace(strconv.FormatFloat(value, 'g', 15, 64)))
+		tidy := strings.NewReplacer("+Inf", "∞", "e-0", "e−", "e+0", "e")
+		return token("mn", tidy.Replace(strconv.FormatFloat(value, 'g', 15, 64)))
 	case expr.NameForm:
 		return t.name(s.Word)
 	case expr.ChainForm:
@@ -162,10 +163,14 @@ func (t typesetter) operation(s *expr.Syntax, args []*expr.Syntax) markup {
 	return row(t.operand(args[0], binds), operator(s.Word), t.operand(args[1], binds+1))
 }
 
-// times is a space, or a dot where a space could be misread: before a numeral, and between one and a fraction.
+// times is a space, or a dot where a space could be misread: before a numeral, between one and a fraction, and after a word.
 func times(left, right markup) markup {
 	lead := strings.NewReplacer("<mrow>", "", "<msup>", "", "<msub>", "").Replace(string(right))
 	if strings.HasPrefix(lead, "<mn>") || strings.HasPrefix(lead, "<mfrac>") && strings.HasSuffix(string(left), "</mn>") {
+		return sign("·")
+	}
+	tail := strings.TrimSuffix(string(left), "</mrow>")
+	if name, ok := strings.CutSuffix(tail, "</mi>"); ok && utf8.RuneCountInString(name[strings.LastIndex(name, ">")+1:]) > 1 {
 		return sign("·")
 	}
 	return thinSpace

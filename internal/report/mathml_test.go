@@ -10,7 +10,9 @@ import (
 
 // The typeset expression is read back as a line, with braces around the parts of fractions, powers and indices.
 func TestTypesettingKeepsTheMeaning(t *testing.T) {
-	structure := strings.NewReplacer("<mfrac>", "frac{", "<msup>", "sup{", "<msub>", "sub{", "</mfrac>", "}", "</msup>", "}", "</msub>", "}")
+	tags := regexp.MustCompile("<[^>]*>")
+	structure := strings.NewReplacer("<mfrac>", "frac{", "<msup>", "sup{", "<msub>", "sub{",
+		"</mfrac>", "}", "</msup>", "}", "</msub>", "}")
 	for text, want := range map[model.Expr]string{
 		"a - (b - c)":    "a−(b−c)",
 		"(a - b) - c":    "a−b−c",
@@ -22,12 +24,13 @@ func TestTypesettingKeepsTheMeaning(t *testing.T) {
 		"(a^b)^c":        "sup{(sup{ab})c}",
 		"2*3^x":          "2·sup{3x}",
 		"2*(1/3)":        "2·frac{13}",
+		"share*(a + b)":  "share·(a+b)",
 		"sigma*dW1":      "σsub{dW1}",
 		"0 < x <= 1":     "0&lt;x≤1",
 		"not (a and b)":  "\u00a0not\u00a0(a\u00a0and\u00a0b)",
 		"</math><script": "&lt;/math&gt;&lt;script",
 	} {
-		if got := regexp.MustCompile("<[^>]*>").ReplaceAllString(structure.Replace(string(typesetter{}.set(text))), ""); got != want {
+		if got := tags.ReplaceAllString(structure.Replace(string(typesetter{}.set(text))), ""); got != want {
 			t.Errorf("%s is set as %s, want %s", text, got, want)
 		}
 	}

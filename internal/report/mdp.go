@@ -36,7 +36,8 @@ func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
 	if terminal > 0 {
 		states += " (" + count(terminal) + " terminal)"
 	}
-	text += fmt.Sprintf(" It has %s, %s and %s.", states, counted(len(m.Action), "state-action pair"), counted(len(m.Next), "transition"))
+	text += fmt.Sprintf(" It has %s, %s and %s.", states, counted(len(m.Action), "state-action pair"),
+		counted(len(m.Next), "transition"))
 	if tau > 0 {
 		text += fmt.Sprintf(" Each step is charged τ = %s times the policy's KL divergence from an even choice.", number(tau))
 	}
@@ -125,7 +126,8 @@ func (r *report) mdpSolution(s *lehr.Solution) error {
 	from := r.origin(len(s.Probes))
 	caption := "The expected number of discounted visits to each state, starting from " + from + "."
 	if tour.Unseen > 0.01 {
-		caption += fmt.Sprintf(" It counts the first %s, after which %s of the weight is left.", counted(tour.Steps, "step"), percent(tour.Unseen))
+		caption += fmt.Sprintf(" It counts the first %s, after which %s of the weight is left.", counted(tour.Steps, "step"),
+			percent(tour.Unseen))
 	}
 	paths := page.Panel{Title: counted(len(tour.Paths), "sample path"), X: page.Axis{Name: "step", Whole: true}, Y: stateAxis(m)}
 	for color, path := range tour.Paths {
@@ -140,7 +142,8 @@ func (r *report) mdpSolution(s *lehr.Solution) error {
 	return nil
 }
 
-// policyPanel stacks the probabilities of the actions at each state, or in each bin of states. Of many actions it plots the choice.
+// policyPanel stacks the probabilities of the actions at each state, or in each bin of states.
+// Of many actions it plots the choice.
 func policyPanel(m *data.MDP, policy *lehr.MDPPolicy) page.Panel {
 	bins := min(m.Size(), 100)
 	shares, pairs := map[int32][]float64{}, map[int32]int{}
@@ -226,7 +229,8 @@ func histogram(values []float64) page.Panel {
 	for _, x := range values {
 		bars.Y[min(max(int((x-lo)/width), 0), bins-1)]++
 	}
-	return page.Panel{Title: "Spread of the values", X: page.Axis{Name: "value"}, Y: page.Axis{Name: "states"}, Series: []page.Series{bars}}
+	return page.Panel{Title: "Spread of the values", X: page.Axis{Name: "value"}, Y: page.Axis{Name: "states"},
+		Series: []page.Series{bars}}
 }
 
 // stateTable lists every state, or of many those with the greatest and the least values.
@@ -275,7 +279,8 @@ func (r *report) mdpFrames(section *page.Section, a *lehr.Atlas, times []float64
 
 func (r *report) mdpComparison(a *lehr.Atlas, where, beside *page.Section) {
 	m := r.problem.MDP()
-	where.Plot(lossCaption+binNote(m), statePanel(m, "Loss", a.Maps["loss"][0]), statePanel(m, "Occupancy", a.Maps["occupancy"][0]))
+	where.Plot(lossCaption+binNote(m), statePanel(m, "Loss", a.Maps["loss"][0]),
+		statePanel(m, "Occupancy", a.Maps["occupancy"][0]))
 	series := slices.Concat(byState(m, a.Maps["value"][0], "this policy", 0), byState(m, a.Maps["optimum"][0], "optimal", 1))
 	beside.Plot("", page.Panel{Title: "Value", X: stateAxis(m), Series: series})
 }

@@ -17,13 +17,14 @@ func (r *report) process(s *lehr.Solution, t *lehr.Tour) error {
 	case t.Trouble != "":
 		r.Add("Sample paths", "The process could not be simulated: "+t.Trouble+".")
 	case t.Law != nil:
-		caption := "The density of the state in the long run, wherever it starts. A spike at an end is a mass that sits there."
-		if err := r.density("The stationary law", caption, t.Law, t.Window, leaf{"law", "Stationary density", page.Mass}); err != nil {
+		caption := "The density of the state in the long run, wherever it starts. A spike is a mass that sits there."
+		law := leaf{"law", "Stationary density", page.Mass}
+		if err := r.density("The stationary law", caption, t.Law, t.Window, law); err != nil {
 			return err
 		}
 	case t.Occupancy != nil:
-		caption := fmt.Sprintf("The density of the discounted time spent at each state, starting from %s. It is estimated from %s.",
-			from, counted(t.Walked, "simulated path"))
+		caption := fmt.Sprintf("The density of the discounted time spent at each state, starting from %s.", from)
+		caption += " It is estimated from " + counted(t.Walked, "simulated path") + "."
 		if t.Unseen > 0.05 {
 			caption += fmt.Sprintf(" They were cut with %s of their weight left.", percent(t.Unseen))
 		}
@@ -94,7 +95,7 @@ func narrow(d *dimension, a *lehr.Atlas, density []float64) {
 	}
 	first, last := len(nodes), 0
 	for node, x := range density {
-		if x > visible*sorted[len(sorted)-3] { // the greatest may be masses at the ends
+		if x > visible*max(sorted[len(sorted)-3], visible*sorted[len(sorted)-1]) { // the greatest may be masses at the ends
 			first, last = min(first, node%len(nodes)), max(last, node%len(nodes))
 		}
 	}
@@ -143,16 +144,32 @@ func pathPanels(t *lehr.Tour, soft bool) (panels []page.Panel) {
 	}
 	for _, k := range leading(t.ActionNames, mostPanels-len(panels)) {
 		action := func(p lehr.SamplePath) []float64 { return p.Action[k] }
-		series := pathSeries(t.Paths, time, action, page.Thin)
-		panels = append(panels, page.Panel{Title: actionTitle(t.ActionNames[k], soft), X: clock, Series: series})
+		p := page.Panel{Title: actionTitle(t.ActionNames[k], soft), X: clock,
+			Series: pathSeries(t.Paths, time, action, page.Thin)}
+		p.Y.Range = calmRange(p.Series)
+		panels = append(panels, p)
 	}
 	return panels
+}
+
+// calmRange returns a range in which series that are all but constant look so, and nil for any others.
+func calmRange(series []page.Series) page.Numbers {
+	var ys []float64
+	for _, s := range series {
+		ys = append(ys, s.Y...)
+	}
+	lo, hi := page.Span(ys)
+	if size := max(-lo, hi); hi-lo < 0.01*size {
+		return page.Numbers{lo - 0.1*size, hi + 0.1*size}
+	}
+	return nil
 }
 
 func pathSeries(paths []lehr.SamplePath, x, y func(lehr.SamplePath) []float64, style page.Style) (series []page.Series) {
 	const mostMoments = 600
 	for color, p := range paths {
-		line := page.Series{X: roundedAll(thin(x(p), mostMoments)), Y: roundedAll(thin(y(p), mostMoments)), Style: style, Color: color}
+		line := page.Series{X: roundedAll(thin(x(p), mostMoments)), Y: roundedAll(thin(y(p), mostMoments)), Style: style,
+			Color: color}
 		if series = append(series, line); p.Ended {
 			last := len(line.X) - 1
 			series = append(series, page.Series{X: line.X[last:], Y: line.Y[last:], Style: page.Dots, Color: color})

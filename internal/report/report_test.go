@@ -34,13 +34,18 @@ var kinds = []struct {
 	shows         []string
 }{
 	{"stopping", "solve CASES/wide/american-put.toml --at S=36 --tol 1e-2", 1,
-		[]string{"Value at S = 36", "4.4", "Error, estimated", "Gap, proven", "stopping begins at S = 3", "Stopping region", "Occupancy"}},
-	{"soft", "solve CASES/core/clipped-quadratic-soft.toml --tau 0.1 --points 33", 1, []string{"Distribution of a", "Sample paths"}},
+		[]string{"Value at S = 36", "4.4", "Error, estimated", "Gap, proven", "stopping begins at S = 3", "Stopping region",
+			"Occupancy"}},
+	{"soft", "solve CASES/core/clipped-quadratic-soft.toml --tau 0.1 --points 33", 1,
+		[]string{"Distribution of a", "Sample paths"}},
 	{"stationary", "solve CASES/wide/huggett.toml --points 101 --mean a", 2, []string{"Stationary density", "long-run mean"}},
 	{"states", "solve HERE/regimes.toml --points 7", 3, []string{"mood = ", "z = ", "t = ", "The other states are summed out"}},
-	{"flow", "flow CASES/flow/basic-interval.toml --until 10 --points 17 --diagnose", 2, []string{"proven bound", "Distribution of a"}},
-	{"study", "study CASES/flow/basic-finite.toml --until 10 --points 17 --betas 0.5,0.7,1", 1, []string{"Theorem 2.16", "Loss against β"}},
-	{"compare", "compare CASES/core/disc-quadratic.toml --policy u=x --policy v=0 --points 17", 1, []string{"Density of the loss"}},
+	{"flow", "flow CASES/flow/basic-interval.toml --until 10 --points 17 --diagnose", 2,
+		[]string{"proven bound", "Distribution of a"}},
+	{"study", "study CASES/flow/basic-finite.toml --until 10 --points 17 --betas 0.5,0.7,1", 1,
+		[]string{"Theorem 2.16", "Loss against β"}},
+	{"compare", "compare CASES/core/disc-quadratic.toml --policy u=x --policy v=0 --points 17", 1,
+		[]string{"Density of the loss"}},
 	{"learn", "learn CASES/high/lqr-20.toml --iterations 1", 2, []string{"Network", "17 more states"}},
 	{"sweep", "sweep HERE/marked.toml --vary c=1:2:4 --vary tau=0,0.1,0.2,0.5 --at x=0 --at x=0.5 --points 17", 2, []string{
 		"of 16 combinations", `</script></title><img src=x onerror='window.injected=1'> "quoted" &amp; =1+1`, "</pre><b>bold</b>",
@@ -142,7 +147,8 @@ func TestCommandsWritePagesThemselves(t *testing.T) {
 	} {
 		out := t.TempDir()
 		run(t, out, line+" -o OUT/page.html")
-		if text, err := os.ReadFile(filepath.Join(out, "page.html")); err != nil || !bytes.Contains(text, []byte("<h2>The problem")) {
+		if text, err := os.ReadFile(filepath.Join(out, "page.html")); err != nil ||
+			!bytes.Contains(text, []byte("<h2>The problem")) {
 			t.Errorf("lehr %s wrote no page: %v", line, err)
 		}
 	}

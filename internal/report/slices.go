@@ -231,13 +231,15 @@ func (s *space) panel(l *layer, plotted []*dimension, nodes [][]float64) page.Pa
 	p := page.Panel{Title: l.title, X: x.axis(), Field: field}
 	if len(plotted) == 1 {
 		const fewNodes = 60
-		if field.Dots, p.Y.Zero = x.Values != nil || s.separate && len(field.X) <= fewNodes, l.palette == page.Mass; l.payoff != nil {
+		field.Dots, p.Y.Zero = x.Values != nil || s.separate && len(field.X) <= fewNodes, l.palette == page.Mass
+		if l.payoff != nil {
 			field.Rival = &page.Rival{Name: "what stopping pays", Values: l.payoff}
 		}
 		return p
 	}
 	y := plotted[1]
-	field.Y, field.Steps, p.Y, p.Square = nodes[0], s.separate || fewValues(l.values), y.axis(), !s.separate && alike(x.Extent, y.Extent)
+	field.Y, field.Steps = nodes[0], s.separate || fewValues(l.values)
+	p.Y, p.Square = y.axis(), !s.separate && alike(x.Extent, y.Extent)
 	if s.marks != nil {
 		marks := page.Series{Style: page.Dots, Color: page.Ink}
 		for _, point := range s.marks {

@@ -41,7 +41,8 @@ func (r *report) solution(s *lehr.Solution) error {
 // trust gives the first value, and how far to trust it.
 func (r *report) trust(s *lehr.Solution) {
 	if len(s.Probes) > 0 {
-		r.fact("Value"+r.at(s.Probes[0].At), number(s.Probes[0].Value), "the expected "+amountOf(r.maximizes())+" under this policy")
+		r.fact("Value"+r.at(s.Probes[0].At), number(s.Probes[0].Value),
+			"the expected "+amountOf(r.maximizes())+" under this policy")
 	}
 	r.errorFact(s.Error)
 	switch {
@@ -56,7 +57,8 @@ func (r *report) trust(s *lehr.Solution) {
 	}
 	if n := s.Network; n != nil {
 		r.fact("Network", counted(n.Weights, "weight"),
-			fmt.Sprintf("fitted in %s of the method “%s”. Nothing about a fit is proven.", counted(n.Iterations, "step"), n.Method))
+			fmt.Sprintf("fitted in %s of the method “%s”. Nothing about a fit is proven.", counted(n.Iterations, "step"),
+				n.Method))
 		return
 	}
 	r.gridFact(s.Points, s.Steps)

@@ -128,7 +128,8 @@ func (s statement) interval(ends model.Pair) markup {
 func (s statement) states() (lines []page.Formula) {
 	for _, state := range s.States {
 		if state.Values == nil {
-			lines = append(lines, page.Formula{Math: s.member(state.Name, s.interval(state.Range), state.Size), Remark: boundaries(state)})
+			lines = append(lines, page.Formula{Math: s.member(state.Name, s.interval(state.Range), state.Size),
+				Remark: boundaries(state)})
 			continue
 		}
 		line := page.Formula{Math: s.member(state.Name, s.list("{", "}", state.Values), "")}
@@ -180,7 +181,8 @@ func (s statement) actions(soft bool) (lines []page.Formula) {
 		case a.Values != nil:
 			line.Math = s.member(a.Name, s.list("{", "}", a.Values), a.Size)
 		case a.Ball != "":
-			line.Math = row(s.member(a.Name, token("mi", "ℝ"), a.Size), sign(","), fenced("‖", "‖", s.name(a.Name)), sign("≤"), s.set(a.Ball))
+			line.Math = row(s.member(a.Name, token("mi", "ℝ"), a.Size), sign(","), fenced("‖", "‖", s.name(a.Name)),
+				sign("≤"), s.set(a.Ball))
 		case a.Normal != model.Pair{}:
 			if line.Math = s.member(a.Name, token("mi", "ℝ"), a.Size); soft {
 				line.Remark = fmt.Sprintf("reference: normal with mean %s and deviation %s", a.Normal[0], a.Normal[1])

@@ -33,11 +33,12 @@ func (r *report) study(s *lehr.StudyResult) {
 			guaranteed, source = brief(g.Rate), g.Source
 		}
 		rates.Rows = append(rates.Rows,
-			[]string{run.Schedule, brief(value(run.Rate)), brief(value(run.BoundRate)), guaranteed, source, brief(finalLoss(run))})
+			[]string{run.Schedule, brief(value(run.Rate)), brief(value(run.BoundRate)), guaranteed, source,
+				brief(finalLoss(run))})
 	}
 	section := r.Add("How fast each schedule converges")
-	section.Show("The loss is by how much the policy's value is worse than the optimum"+at+". Dashed curves are the proven bounds.",
-		r.studyViews(s.Runs)...)
+	section.Show("The loss is by how much the policy's value is worse than the optimum"+at+
+		". Dashed curves are the proven bounds.", r.studyViews(s.Runs)...)
 	section.List(rates)
 	r.exponents(s.Runs)
 }
@@ -74,7 +75,8 @@ func (r *report) exponents(runs []lehr.StudyRun) {
 	slider := page.Slider{Name: "s", Stops: distinct(timesOf(times)), Start: len(times) - 1}
 	panel := page.Panel{Title: "Loss against β", X: page.Axis{Name: "β"}, Y: page.Axis{Log: true}}
 	for k := range times {
-		loss, bound := page.Series{Name: "loss", Style: page.Marked}, page.Series{Name: "proven bound", Style: page.Dashed, Color: 1}
+		loss, bound := page.Series{Name: "loss", Style: page.Marked}, page.Series{Name: "proven bound", Style: page.Dashed,
+			Color: 1}
 		for _, run := range runs {
 			p := thin(run.Trace, 40)[k].Probes[0]
 			loss.X, loss.Y, bound.Y = append(loss.X, *run.Beta), append(loss.Y, lossOf(p)), append(bound.Y, boundOf(p))

@@ -72,7 +72,8 @@ func (r *report) sweepFacts(solved []lehr.SweepRun, asked int) {
 		r.fact("Largest error, estimated", rough(worst), "Every reported value is about this close to the true one, or closer.")
 	}
 	if _, worst := page.Span(gaps); worst > 0 && !slices.ContainsFunc(gaps, math.IsNaN) {
-		r.fact("Largest gap, proven", rough(worst), "No value is further than this from the exact optimum of its discrete problem.")
+		r.fact("Largest gap, proven", rough(worst),
+			"No value is further than this from the exact optimum of its discrete problem.")
 	}
 }
 
@@ -115,7 +116,8 @@ func (r *report) findings(runs []lehr.SweepRun) (kept []finding) {
 		all = append(all, finding{title, page.Signed, atProbe(func(p lehr.Probe) float64 { return numeric(p.Action[name]) })})
 	}
 	for _, f := range all {
-		if len(kept) < most && slices.ContainsFunc(runs, func(run lehr.SweepRun) bool { return !math.IsNaN(f.of(run.Solution, 0)) }) {
+		if len(kept) < most && slices.ContainsFunc(runs,
+			func(run lehr.SweepRun) bool { return !math.IsNaN(f.of(run.Solution, 0)) }) {
 			kept = append(kept, f)
 		}
 	}
@@ -161,7 +163,8 @@ func (r *report) sweepSpace(vary []lehr.Variation, runs []lehr.SweepRun, finding
 	}
 	s.sample = func(columns [][]float64) (layers []*layer, err error) {
 		for _, f := range findings {
-			layers = append(layers, &layer{title: f.title, palette: f.palette, values: slices.Repeat([]float64{math.NaN()}, len(columns[0]))})
+			layers = append(layers, &layer{title: f.title, palette: f.palette,
+				values: slices.Repeat([]float64{math.NaN()}, len(columns[0]))})
 		}
 		for i, probe := range columns[0] {
 			index := 0
@@ -186,7 +189,8 @@ func runTable(runs []lehr.SweepRun, names []string, findings []finding) page.Tab
 	}
 	t.Header = append(t.Header, "error", "gap", "status")
 	if len(runs) > mostRows {
-		t.Caption = fmt.Sprintf("%d of the %s, with any that went wrong first. A sweep saved as .csv lists them all.", mostRows, counted(len(runs), "run"))
+		t.Caption = fmt.Sprintf("%d of the %s, with any that went wrong first. A sweep saved as .csv lists them all.",
+			mostRows, counted(len(runs), "run"))
 		fine := func(run lehr.SweepRun) int { return 1 - min(len(run.Failure+run.Short), 1) }
 		runs = slices.SortedStableFunc(slices.Values(runs), func(a, b lehr.SweepRun) int { return fine(a) - fine(b) })[:mostRows]
 	}

@@ -56,6 +56,7 @@ type View struct {
 	Name    string   `json:"name"`
 	Sliders []Slider `json:"sliders,omitempty"`
 	Panels  []Panel  `json:"panels"`
+	Columns int      `json:"columns,omitempty"` // the default is up to three
 }
 
 // A Slider picks one of its labeled stops.
@@ -115,7 +116,7 @@ type Palette string
 // The palettes.
 const (
 	Level  Palette = ""       // any numbers
-	Signed Palette = "signed" // 0 is neutral, if there are both signs
+	Signed Palette = "signed" // 0 is neutral if there are both signs, and a change under 1% is a ripple
 	Mass   Palette = "mass"   // 0 is blank
 	Region Palette = "region" // 1 is stop, and 0 is continue
 

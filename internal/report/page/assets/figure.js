@@ -36,12 +36,13 @@ function showView(view, sliderBox, panelBox) {
   };
   sliderBox.replaceChildren(...sliders.map((slider, k) => sliderControl(slider, mover(k))).filter((control) => !control.hidden));
 
-  const columns = plots.length === 4 ? 2 : Math.min(plots.length, 3);
+  const columns = view.columns ?? (plots.length === 4 ? 2 : Math.min(plots.length, 3));
   panelBox.querySelectorAll(".plot").forEach(Plotly.purge);
   panelBox.dataset.columns = columns;
   panelBox.classList.toggle("square", view.panels.every((panel) => panel.square));
   panelBox.style.setProperty("--columns", columns);
-  panelBox.replaceChildren(...view.panels.map((panel, k) => element("div", { className: "panel" }, element("h3", {}, panel.title), plots[k])));
+  const titled = (panel, k) => element("div", { className: "panel" }, element("h3", {}, panel.title), plots[k]);
+  panelBox.replaceChildren(...view.panels.map(titled));
   return redraw();
 }
 

@@ -44,7 +44,8 @@ function axisLayout(axis, fitted, values) {
 
 function layoutOf(panel, frame, family, traces) {
   const { field } = panel;
-  const ends = (nodes, axis) => (field && !field.dots && !(field.steps && nodes.length < 60) && !axis.labels ? [nodes[0], nodes.at(-1)] : undefined);
+  const needsRoom = (nodes, axis) => field.dots || axis.labels || (field.steps && nodes.length < 60); // for its outer marks
+  const ends = (nodes, axis) => (field && !needsRoom(nodes, axis) ? [nodes[0], nodes.at(-1)] : undefined);
   const height = field && (field.y ? ends(field.y, panel.y) : curveRange(field, panel.y, family));
   const xaxis = axisLayout(panel.x, ends(field?.x, panel.x), () => traces.flatMap((trace) => trace.x));
   const yaxis = axisLayout(panel.y, height, () => traces.flatMap((trace) => trace.y));

@@ -19,28 +19,29 @@ const colorOf = (index) => (index < 0 ? INK : COLORS[index % COLORS.length]);
 const plain = (text) => text.replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 // Returns the range to show of some values. It leaves out a thin spike, such as that of a utility at zero wealth,
-// which would flatten all else. A range that is only rounding is widened.
-function extent(values, { keepSpikes = false } = {}) {
+// which would flatten all else, but not a mass that sits at one point. A range that is only a ripple is widened.
+function extent(values, { palette, dots }) {
   const sorted = values.filter(Number.isFinite).sort();
   if (sorted.length === 0) return [0, 1];
   const at = (share) => sorted[Math.round(share * (sorted.length - 1))];
   let [lo, hi] = [at(0), at(1)];
   const [low, high] = [at(0.02), at(0.98)];
   const bulk = high - low;
+  const keepSpikes = dots || (palette === "mass" && bulk < 1e-3 * hi);
   if (!keepSpikes && sorted.length > 50 && bulk > 1e-4 * Math.max(-low, high) && at(0.75) > at(0.25)) {
     if (low - lo > 3 * bulk) lo = low - bulk / 2;
     if (hi - high > 3 * bulk) hi = high + bulk / 2;
   }
   const size = Math.max(Math.abs(lo), Math.abs(hi));
-  if (hi - lo > 1e-9 * size) return [lo, hi];
-  const margin = 0.05 * size || 1;
+  if (hi - lo > (palette === "signed" ? 1e-2 : 1e-9) * size) return [lo, hi];
+  const margin = 0.1 * size || 1;
   return [lo - margin, hi + margin];
 }
 
 // Returns the color attributes of a heat map, which are the same in every frame.
 function coloring(field) {
   if (field.palette === "region") return { colorscale: PALETTES.region, zmin: 0, zmax: 1 };
-  const [lo, hi] = extent(field.scale ? Float64Array.from(field.scale) : field.values);
+  const [lo, hi] = extent(field.scale ? Float64Array.from(field.scale) : field.values, field);
   if (field.palette === "mass" && lo > -0.02 * hi) return { colorscale: PALETTES.mass, zmin: 0, zmax: hi };
   const size = Math.max(-lo, hi);
   if (field.palette && Math.min(-lo, hi) > 0.02 * size) return { colorscale: PALETTES.signed, zmin: -size, zmax: size };
@@ -50,8 +51,8 @@ function coloring(field) {
 // Returns the range of a curve's y axis, which holds the given frames.
 function curveRange(field, axis, frames) {
   const curves = field.rival?.fitted ? [field.values, field.rival.values] : [field.values];
-  const values = Float64Array.from(curves.flatMap((curve) => frames.flatMap((frame) => frameOf(field, curve, frame))), (x) => x ?? NaN);
-  const [lo, hi] = extent(values, { keepSpikes: field.dots });
+  const values = curves.flatMap((curve) => frames.flatMap((frame) => frameOf(field, curve, frame)));
+  const [lo, hi] = extent(Float64Array.from(values, (x) => x ?? NaN), field);
   const margin = 0.06 * (hi - lo);
   return [(axis.zero ? Math.min(lo, 0) : lo) - margin, hi + margin];
 }

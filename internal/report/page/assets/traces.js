@@ -17,7 +17,7 @@ const reading = (name, key) => `${plain(name)} = %{${key}:.6~g}`;
 
 // Returns the lines of a hover label that say where a point is.
 function whereabouts(panel) {
-  return [["x", panel.x], ["y", panel.y]].filter(([, axis]) => !axis.labels).map(([key, axis]) => reading(axis.name || panel.title, key));
+  return ["x", "y"].filter((key) => !panel[key].labels).map((key) => reading(panel[key].name || panel.title, key));
 }
 
 function seriesTrace(series, panel) {
@@ -52,7 +52,8 @@ function curveTraces(panel, frame, others) {
   const traces = others.map((other) => ghostTrace(field.x, curve(field.values, other)));
   traces.push(seriesTrace({ name: field.name, x: field.x, y: curve(field.values, frame), style, color: 0 }, panel));
   if (field.rival) {
-    traces.push(seriesTrace({ name: field.rival.name, x: field.x, y: curve(field.rival.values, frame), style: "dashed", color: 1 }, panel));
+    const { name, values } = field.rival;
+    traces.push(seriesTrace({ name, x: field.x, y: curve(values, frame), style: "dashed", color: 1 }, panel));
   }
   return traces;
 }
@@ -81,14 +82,13 @@ function mapTraces(panel, frame) {
     const flat = frameOf(field, values, frame);
     return field.y.map((_, j) => flat.slice(j * field.x.length, (j + 1) * field.x.length));
   };
-  if (field.palette === "backdrop") {
-    return [{ type: "heatmap", x: field.x, y: field.y, z: rows(field.values), colorscale: PALETTES.backdrop, showscale: false, hoverinfo: "skip" }];
-  }
+  const map = { type: "heatmap", x: field.x, y: field.y, z: rows(field.values) };
+  if (field.palette === "backdrop") return [{ ...map, colorscale: PALETTES.backdrop, showscale: false, hoverinfo: "skip" }];
   field.coloring ??= coloring(field);
   const region = field.palette === "region";
   const ticks = region ? { tickvals: [0.25, 0.75], ticktext: ["continue", "stop"], len: 0.35 } : { exponentformat: "power" };
   const traces = [{
-    type: "heatmap", x: field.x, y: field.y, z: rows(field.values), ...field.coloring,
+    ...map, ...field.coloring,
     zsmooth: field.steps || region ? false : "best",
     colorbar: { thickness: 11, outlinewidth: 0, xpad: 4, ypad: 0, ...ticks },
     hoverongaps: false,
