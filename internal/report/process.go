@@ -99,6 +99,9 @@ func narrow(d *dimension, a *lehr.Atlas, density []float64) {
 			first, last = min(first, node%len(nodes)), max(last, node%len(nodes))
 		}
 	}
+	if last-first < 3 { // a mass at one point would look like a triangle
+		return
+	}
 	pad := int(margin*float64(last-first)) + 5
 	e := lehr.Extent{Lo: nodes[max(first-pad, 0)], Hi: nodes[min(last+pad, len(nodes)-1)]}
 	d.own = covering(d.own, e)

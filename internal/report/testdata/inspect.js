@@ -5,7 +5,7 @@
   const seen = { State: document.body.dataset.state, Plots: 0, Sliders: 0, Faults: [], Title: document.title, Text: "" };
 
   const marks = (figure) => [...figure.querySelectorAll(".hm image, .js-line, .point path, path.point")]
-    .map((node) => node.getAttribute("d") ?? node.href.baseVal);
+    .map((node) => ["d", "transform"].map((name) => node.getAttribute(name)) + node.href?.baseVal);
 
   async function check(figure) {
     for (const plot of figure.querySelectorAll(".plot")) {
