@@ -39,6 +39,7 @@ func commands() []*cobra.Command {
 		sweepCommand(),
 		mergeCommand(),
 		reportCommand(),
+		exampleCommand(),
 		schemaCommand(),
 	}
 }

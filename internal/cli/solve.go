@@ -31,11 +31,15 @@ func solveCommand() *cobra.Command {
 
 func (j *job) solution(s *lehr.Solution) *answer {
 	return &answer{result: s, save: s.Save, short: s.Short, print: func(t *text) {
-		t.probes(s.Problem(), s.Probes, uncertainty(s))
+		probes := s.Probes
+		if len(probes) == 0 {
+			probes, _ = s.Typical(context.WithoutCancel(j.Context())) // nobody asked for these, so the answer stands without them
+		}
+		t.probes(s.Problem(), probes, uncertainty(s))
 		t.table(findings(s))
 		t.table(trust(s))
 		if len(s.Probes) == 0 && len(s.Means) == 0 && j.output == "" {
-			t.note("Add --at to see the value and the action at a point, or -o to save them everywhere.")
+			t.note("Add --at to choose the points, or -o to save the value and the action everywhere.")
 		}
 	}}
 }
