@@ -130,7 +130,7 @@ func TestEvalColumnsFollowsTheModelsOrder(t *testing.T) {
 
 func TestSamplePathsAreSaved(t *testing.T) {
 	s := solveText(t, twoSpeeds, lehr.Options{At: []lehr.Point{{"path": 0.5, "z": 2}, {"path": 1, "z": 1}}})
-	simulation, err := s.Simulate(t.Context(), lehr.SimulateOptions{Paths: 10, Sample: 3})
+	simulation, err := s.Simulate(t.Context(), lehr.SimulateOptions{Paths: 10, Sample: 3, Bias: 0.05})
 	if err != nil {
 		t.Fatal(err)
 	}

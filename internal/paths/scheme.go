@@ -116,7 +116,7 @@ func (b *schemer) compile(uniform ...expr.Input) {
 	b.carried = len(carried)
 
 	inside, halt := b.clearance(), b.halt()
-	finite := total.Abs().Neg().Plus(math.MaxFloat64)
+	finite := g.Const(math.MaxFloat64).Sub(total.Abs())
 	b.outputs.calm = b.emit(halt.If(g.Const(0), least(g, inside, alarm.Sub(clock), finite)))
 	b.outputs.clear, b.outputs.halt = b.emit(inside), b.emit(halt)
 	if b.features.Visit {
@@ -252,9 +252,13 @@ func (b *schemer) clearance() *expr.Node {
 			default:
 				shift = expr.Apply(expr.Sqrt, b.variance(i).Mul(b.span)).Scale(overshoot)
 			}
-			if w.shift = b.emit(shift); side == 0 {
+			w.shift = b.emit(shift)
+			switch {
+			case side == 0:
 				gaps = append(gaps, b.moved[i].Sub(shift.Plus(w.at)))
-			} else {
+			case w.exit && b.mirrors(w): // two walls for the price of one
+				gaps[len(gaps)-1] = shift.Neg().Plus(w.at).Sub(b.moved[i].Abs())
+			default:
 				gaps = append(gaps, shift.Neg().Plus(w.at).Sub(b.moved[i]))
 			}
 			b.walls = append(b.walls, w)
@@ -270,6 +274,15 @@ func (b *schemer) clearance() *expr.Node {
 		gaps = append(gaps, level.Mul(level.Abs()).Sub(shift))
 	}
 	return least(g, gaps...)
+}
+
+// mirrors reports whether the latest wall is an exit of the same state as w, as far from 0 on the other side.
+func (b *schemer) mirrors(w wall) bool {
+	if len(b.walls) == 0 {
+		return false
+	}
+	last := b.walls[len(b.walls)-1]
+	return last.state == w.state && last.exit && last.at == -w.at
 }
 
 // screened reports whether all that lies beyond one end of a state is outside the domain, so that it needs no wall.
