@@ -125,6 +125,8 @@ func (c *compiler) lookup(s *expr.Syntax) (expr.Value, bool) {
 		v := c.variables("dynamics", "#"+name, c.noiseSize[name], differentialRole)
 		c.names[name] = &definition{value: v}
 		return v, true
+	case strings.TrimRight(name, "_0123456789") == "dN":
+		fault.Raise(s.Fault("%s looks like a Poisson process, and only a regime can jump; a Brownian motion is dW, dB or dZ", name))
 	}
 	return expr.Value{}, false
 }

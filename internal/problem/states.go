@@ -223,7 +223,8 @@ func (c *compiler) end(stateKey string, given []model.Boundary, first, side int)
 			c.sites = append(c.sites, site{key: key, node: own.At(i - first), applies: applies})
 		case kind == Exit && c.Exit == nil:
 			c.fail(stateKey, "the process can exit at %s = %s, but [%s] has no exit amount, and there is no default; "+
-				`add one, or choose another boundary such as "reflect"`, s.Var.Name, spell(s.Range[side]), c.Model.Objective())
+				`add one, or set boundary = "reflect", or "constrain" if the process never crosses that end`,
+				s.Var.Name, spell(s.Range[side]), c.Model.Objective())
 		case kind == Exit:
 			end.Amount = c.Exit
 		}
