@@ -49,6 +49,12 @@ func ramsey() float64 {
 	return math.Pow((rho+(1-alpha)*delta)/alpha, -alpha) * (1/(1-alpha) + 1/rho)
 }
 
+func sethi() float64 {
+	const effect, decay, margin, rho, x = 0.5, 0.1, 2, 0.05, 0.2
+	_, m := roots(effect*effect/4, rho+decay, margin)
+	return m*x + m*m*effect*effect/(4*rho)
+}
+
 func leland() float64 {
 	const r, sigma, payout, tax, coupon, assets = 0.06, 0.2, 0.03, 0.35, 6.5, 100.0
 	const debt = (1 - tax) * coupon / r
