@@ -108,7 +108,7 @@ func (r *run) optimum(ctx context.Context, level grid.Level) (*grid.Outcome, err
 		out.Short = "the gap that --gap asks for could be estimated, but not proven"
 	case solved.Stalled && solved.Proven && field.Times == nil && r.Gap == 0:
 		// A proof that rounding has made useless gives way to an estimate at the probes.
-		if v := field.Slices[0]; solved.Gap > 0.1*r.Tol*level.Chain.Size(v, grid.Pays) {
+		if v := field.Slices[0]; solved.Gap > 0.3*r.Tol*level.Chain.Size(v, grid.Pays) {
 			out.Gap, err = level.Chain.Doubt(ctx, v, r.Tau)
 			out.Proven = false
 		}

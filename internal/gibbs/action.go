@@ -25,6 +25,7 @@ type Action struct {
 	Vars            []*expr.Node
 	Values, Weights []float64
 	Lo, Hi          *expr.Node
+	Reach           *expr.Node // if set, stands in for the Reach of a Spec
 	Mean, SD        float64
 	Radius          float64
 }

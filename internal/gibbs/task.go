@@ -16,6 +16,9 @@ type factor struct {
 
 func newFactor(a Action, reach *node) factor {
 	f, g := factor{Action: a}, reach.Graph()
+	if a.Reach != nil {
+		reach = a.Reach
+	}
 	switch a.Kind {
 	case Normal:
 		z := a.Vars[0].Plus(-a.Mean).Scale(1 / a.SD)

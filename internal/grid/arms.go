@@ -98,6 +98,11 @@ func (s *surveyor) follow(t *traced, band int, r ray) ray {
 			if a.link = 0; end.Kind == problem.Exit && share < r.share {
 				r.share, exit = share, end
 			}
+			if end.Kind == problem.Open {
+				nodes := s.axes[state].nodes
+				a.gain += 2 * (nodes[face] - nodes[i]) * s.model.growth(state, side, s.pointOn(r, share))
+				s.grows = s.grows || a.gain != 0
+			}
 			if end.Kind == problem.Reflect && end.Amount != nil && !end.Amount.Is(0) {
 				nodes := s.axes[state].nodes
 				walls = append(walls, payment{band, end.Amount, 2 * (nodes[face] - nodes[i]), s.pointOn(r, share)})

@@ -161,6 +161,9 @@ func (c *Chain) Floors() chain.Floors {
 	if len(c.dims) == 0 {
 		f.Discount = 1
 	}
+	if c.grows {
+		f.Discount = math.Inf(-1)
+	}
 	if c.priced || c.model.Stop != nil || c.model.Horizon > 0 {
 		f.Cost = math.Inf(-1)
 	}

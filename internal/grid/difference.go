@@ -22,7 +22,14 @@ type difference struct {
 // Neither is negative once the diffusion e is raised to β·p/2 and -β·m/2.
 func (b *builder) difference(k int, up, down *expr.Node) difference {
 	g, d := b.Graph, b.directions[k]
-	one := g.Const(1)
+	one, bounds := g.Const(1), gibbs.Bounds(b.Actions)
+	if b.sticks(d) {
+		least, _ := expr.Enclose(d.diffusion, bounds)
+		if least != d.diffusion {
+			least = least.Max(g.Const(0))
+		}
+		d.diffusion = d.diffusion.Sub(least)
+	}
 	arms := [2]*expr.Node{one, one}
 	for side := range arms {
 		if k < len(b.States) {
@@ -45,7 +52,6 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 	}
 	controlled := d.drift.Uses(b.actions) || d.diffusion.Uses(b.actions)
 	e, raised := d.diffusion, b.scheme == upwind || b.scheme == trial && !controlled
-	bounds := gibbs.Bounds(b.Actions)
 	slowest, fastest := d.drift, d.drift
 	if b.scheme != central && (b.scheme == blunt || b.uses(d.drift, gibbs.Ball)) {
 		// Diffusion enough for every action leaves Q free of kinks, for which a ball would need a search.

@@ -17,6 +17,7 @@ type geometry struct {
 	sites   []*sites // where boundary amounts are paid
 
 	priced    bool // some reflection has a price
+	grows     bool // some arm has a gain
 	leastExit float64
 	fillers   [3][]filler // by Edge, made on first use
 }
@@ -42,6 +43,7 @@ type arm struct {
 	link   int     // the entry of the matrix, if that is not the arm's band; or inBand, or opposite
 	cut    float64 // the share of its length that the arm keeps
 	amount float64
+	gain   float64 // adds this multiple of the field at the arm's own node; see growth
 }
 
 const (

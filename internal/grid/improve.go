@@ -26,6 +26,7 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 		}
 	})
 	c.system.Changed()
+	c.settings[setBrake] *= 0.85
 	for _, t := range c.tallies {
 		if t.err != nil {
 			return 0, 0, t.err
@@ -93,7 +94,9 @@ func (w *worker) scatter(c *Chain, b *batch, rates [][]float64, kills []float64)
 		kill := kills[k]
 		clear(w.row)
 		for band := range w.row {
-			switch a, rate := &b.arms[band][k], rates[band][k]; {
+			a, rate := &b.arms[band][k], rates[band][k]
+			kill -= rate * a.gain * c.settings[setKeep]
+			switch {
 			case a.to == exits:
 				kill += rate
 			case a.link == inBand:

@@ -6,7 +6,6 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
-	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // A scheme says how the drift is differenced. The first three pose the same discrete system: central differences for each
@@ -57,6 +56,7 @@ const (
 	setReach   // see layout
 	setTau     // the weight of KL in the residual
 	setDamping // see chain.Averages
+	setBrake   // more damping, as a multiple, where the value is rising
 	setKeep    // 1, or 0 to leave the discount out of the matrix
 	setFrozen  // 1 to keep the last choice of where to stop
 	settings
@@ -186,15 +186,10 @@ func (b *builder) build() error {
 	}
 	outputs := b.row(value, b.mean(q), b.mean(discount), valid, rates)
 
-	reach := g.Const(1)
-	for _, state := range b.States {
-		reach = reach.Add(state.Var.Abs())
-	}
-	k.spec = gibbs.Spec{
-		Actions: b.Actions, Q: q, Prior: b.prior, Limits: b.limits(), Means: b.means, Soft: b.soft,
-		Reach: reach.Mul(b.setting(setReach)),
-	}
-	if !b.gathered {
+	k.spec = gibbs.Spec{Actions: b.cutActions(), Q: q, Prior: b.prior, Limits: b.limits(), Means: b.means, Soft: b.soft}
+	if b.gathered {
+		b.silence(&k.spec)
+	} else {
 		b.hoist(vars, axes, last, outputs)
 	}
 	k.spec.Inputs = k.inputs
@@ -246,40 +241,12 @@ func (b *builder) row(value, residual, discount, valid *expr.Node, rates []*expr
 			rates[i] = stop.If(zero, r)
 		}
 	}
-	kill = kill.Add(b.setting(setDamping).Mul(residual.Abs()))
-	return append([]*expr.Node{residual, kill, advantage, valid}, rates...)
-}
-
-// limits keeps the state inside on a face that holds it. There the drift may not point outward, and if some action
-// silences the noise, only such actions are available. Noise that none can silence is reflected. At a true boundary
-// that reflection is all that is needed, but a cut is so coarse that outward drift would be a free resource.
-func (b *builder) limits() (limits []*expr.Node) {
-	zero, bounds := b.Graph.Const(0), gibbs.Bounds(b.Actions)
-	for i, state := range b.States {
-		outward := b.held[i]
-		if outward == 0 {
-			continue
-		}
-		least := zero
-		for _, noise := range state.Noise {
-			lo, hi := expr.Enclose(noise.Size, bounds)
-			least = least.Max(lo).Max(hi.Neg())
-		}
-		noisy := b.Graph.Const(1e-7).Less(least.Mul(b.inverseStep(i)))
-		if least.Is(0) {
-			noisy = zero
-		}
-		quiet := expr.Apply(expr.Not, noisy)
-		drift := state.Drift.Scale(float64(outward))
-		if state.Ends[(outward+1)/2].Kind == problem.Constrain {
-			drift = quiet.Mul(drift)
-		}
-		limits = append(limits, drift)
-		for _, noise := range state.Noise {
-			limits = append(limits, quiet.Mul(noise.Size), quiet.Mul(noise.Size).Neg())
-		}
+	excess := residual.Abs()
+	if b.scheme != central {
+		excess = excess.Max(b.setting(setBrake).Mul(residual))
 	}
-	return slices.DeleteFunc(limits, func(n *expr.Node) bool { return !n.Uses(b.actions) })
+	kill = kill.Add(b.setting(setDamping).Mul(excess))
+	return append([]*expr.Node{residual, kill, advantage, valid}, rates...)
 }
 
 // hoist turns the functions of the last axis alone into inputs, so that a sweep does not compute them for every line.

@@ -24,6 +24,12 @@ func (c *Chain) Optimum(ctx context.Context, guess []float64, goal chain.Goal) (
 			return Field{}, chain.Outcome{}, err
 		}
 	}
+	if c.extremes.discount <= 0 && c.first != central && slices.Contains(c.extremes.variance, 0) && c.warm(guess) {
+		// Without noise a wiggle in the guess can close a loop, and a full step then throws the value far up, with
+		// new wiggles. So at first let it rise by only a fiftieth a step.
+		c.settings[setBrake] = 500
+		defer func() { c.settings[setBrake] = 0 }()
+	}
 	if report := c.options.Progress; report != nil && c.mesh.Size() > 1<<16 {
 		goal.Progress = func(step int, distance float64) {
 			report(fmt.Sprintf("%s points, step %d, within %.0e", spell(c.dims), step+1, distance))
@@ -31,10 +37,30 @@ func (c *Chain) Optimum(ctx context.Context, guess []float64, goal chain.Goal) (
 	}
 	var solver chain.Solver
 	out, err := solver.Solve(ctx, c, guess, goal)
+	if _, ok := errors.AsType[*chain.Infinite](err); ok && c.extremes.discount == 0 {
+		// With little noise, news of the exit can spread so slowly that values run away before it arrives.
+		// A discount holds them back.
+		guess = c.Start()
+		if faded, failed := c.fade(ctx, &solver, guess, chain.Goal{Tau: goal.Tau, Share: 0.01}); failed != nil && !tooCoarse(failed) {
+			err = failed
+		} else if !faded.Stalled {
+			out, err = solver.Solve(ctx, c, guess, goal)
+		}
+	}
 	if err == nil && !goal.Rough && !out.Proven && c.extremes.discount == 0 {
 		out, err = c.fade(ctx, &solver, guess, goal)
 	}
 	return Field{Slices: [][]float64{guess}, Group: 1}, out, err
+}
+
+// warm reports whether a field is more than a Start.
+func (c *Chain) warm(v []float64) bool {
+	for node, fixed := range c.fixed {
+		if !fixed && v[node] != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // fade finds the optimum as the limit of a vanishing discount. Where the process can circle forever at no cost the

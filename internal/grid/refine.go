@@ -51,12 +51,23 @@ func (m *Model) Refine(ctx context.Context, o Options, job Job) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
-	for r.boost = 1; ; r.boost *= 2 {
+	// A first grid can be too coarse to see the way out, and a first box too small to hold it.
+	r.boost = 1
+	for attempt := 0; ; attempt++ {
 		r.last, r.cut, r.short = nil, nil, ""
 		result, err := r.run(ctx, first)
-		if limit := r.patience(err); !tooCoarse(err) || r.allFixed() || r.scouting(first).size(m.Problem) > limit {
-			return result, r.explain(ctx, err)
+		switch {
+		case !tooCoarse(err):
+		case attempt < 3 && m.Ending() != "" && slices.ContainsFunc(m.States, unbounded):
+			for _, c := range r.cuts() {
+				first = first.moved(c, 1)
+			}
+			continue
+		case !r.allFixed() && (r.boost == 1 || r.scouting(first).size(m.Problem) <= r.patience(err)):
+			r.boost *= 2
+			continue
 		}
+		return result, r.explain(ctx, err)
 	}
 }
 

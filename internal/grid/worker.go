@@ -178,7 +178,7 @@ func (s *seat) gather(c *Chain, b *batch, field []float64) {
 		case fromArm:
 			for k, a := range b.arms[from.index] {
 				if column[k] = a.amount; a.to != exits {
-					column[k] += field[a.to]
+					column[k] += field[a.to] + a.gain*field[b.nodes[k]]
 				}
 			}
 		}
