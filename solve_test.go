@@ -180,6 +180,41 @@ var closedForms = []closedForm{{
 		[maximize]; exit = "1 + x"`,
 	at: along("x", 0.3, 0.5), value: func(p map[string]float64) float64 { return 1 + p["x"] },
 }, {
+	name: "a fishery with noise that no harvest silences",
+	model: `[states]; x = {range = [0, inf], spacing = "log"}; [actions]; h = {range = [0, inf]}
+		[dynamics]; dx = "(-0.5*x*log(x) - h)*dt + 0.3*x*dW"; [maximize]; running = "log(h)"; discount = 0.05`,
+	at:    along("x", 0.5),
+	value: func(p map[string]float64) float64 { return math.Log(p["x"])/0.55 + (math.Log(0.55)-1-0.045/0.55)/0.05 },
+}, {
+	name: "default when assets grow almost as fast as the discount",
+	model: `[states]; V = {range = [0, inf], spacing = "log"}; [dynamics]; dV = "0.05*V*dt + 0.2*V*dW"
+		[maximize]; running = "0.01*V - 4.2"; discount = 0.06; stop = 0`,
+	at: along("V", 100),
+	value: func(x map[string]float64) float64 {
+		p := (-0.03 - math.Sqrt(0.0057)) / 0.04
+		edge := 70 * p / (p - 1)
+		return x["V"] - 70 + (70-edge)*math.Pow(x["V"]/edge, p)
+	},
+}, {
+	name: "ruin that may never come",
+	model: `[states]; x = {range = [0, inf]}; [actions]; b = {range = [0, 1]}
+		[dynamics]; dx = "(0.5*b - 0.2)*dt + b*dW"; [minimize]; exit = 1`,
+	at: along("x", 1), value: func(p map[string]float64) float64 { return math.Exp(-0.625 * p["x"]) },
+}, {
+	name:  "ruin that is certain but slow",
+	model: `[states]; x = {range = [0, inf]}; [dynamics]; dx = "dW"; [minimize]; exit = 1`,
+	at:    along("x", 1), value: func(map[string]float64) float64 { return 1 },
+}, {
+	name: "a natural borrowing limit",
+	model: `[states]; w = {range = [-25, inf], boundary = "constrain"}; [actions]; c = {range = [0, inf]}; k = {range = [-inf, inf]}
+		[dynamics]; dw = "(1 + 0.04*(w + k) - c)*dt + 0.2*k*dW"; [maximize]; running = "-1/c"; discount = 0.05`,
+	at: along("w", 5), value: func(p map[string]float64) float64 { return -400 / (p["w"] + 25) },
+}, {
+	name: "the shortest time to a far disc, with no noise",
+	model: `[states]; x = {range = [-inf, inf]}; y = {range = [-inf, inf]}; [actions]; a = {range = ["-pi", "pi"]}
+		[domain]; inside = "x^2 + y^2 > 1"; [dynamics]; dx = "cos(a)*dt"; dy = "sin(a)*dt"; [minimize]; running = 1; exit = 0`,
+	at: []lehr.Point{{"x": 4.0, "y": 3.0}}, tol: 3e-3, value: func(map[string]float64) float64 { return 4 },
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,
@@ -200,7 +235,9 @@ type lineModel struct {
 }
 
 func (m lineModel) text() string {
-	by := func(x [3]float64) string { return fmt.Sprintf("if(a < 0.5, %v, if(a < 1.5, %v, %v))", x[0], x[1], x[2]) }
+	by := func(x [3]float64) string {
+		return fmt.Sprintf("if(a < 0.5, %v, if(a < 1.5, %v, %v))", x[0], x[1], x[2])
+	}
 	return fmt.Sprintf(`[states]; x = {range = [0, 6], points = 7}; [actions]; a = {values = [0, 1, 2]}
 		[dynamics]; dx = "(%s + %v*x)*dt + %s*dW"; [minimize]; running = "%s*cos(x)"; discount = "%s"; exit = "if(x < 3, %v, %v)"`,
 		by(m.drift), m.tilt, by(m.noise), by(m.cost), by(m.discount), m.left, m.right)

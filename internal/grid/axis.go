@@ -9,7 +9,8 @@ import (
 // A ruler spaces the nodes of one state. Nodes are even in a coordinate η. That is x itself, or log x, or, where nodes
 // should gather at a center, a stretching of either that has spacing width·dη there and grows away from it.
 type ruler struct {
-	log           bool
+	log           bool // of the distance from origin
+	origin        float64
 	center, width float64    // in x or log x; a width of 0 means no stretching
 	span          [2]float64 // in η
 	core          [2]float64 // the span before any cut moved
@@ -23,9 +24,26 @@ const logSlope = 1.5
 // flat maps x to the coordinate in which the ruler is even before stretching.
 func (r ruler) flat(x float64) float64 {
 	if r.log {
-		return math.Log(x)
+		return math.Log(x - r.origin)
 	}
 	return x
+}
+
+// raise undoes flat.
+func (r ruler) raise(y float64) float64 {
+	if r.log {
+		return r.origin + math.Exp(y)
+	}
+	return y
+}
+
+// scaleOf returns a ruler that knows only whether a state is spaced geometrically. It is if the model says so, or if its
+// lower end is finite and yet never reached.
+func scaleOf(s problem.State) ruler {
+	if !s.Log && s.Ends[0].Kind == problem.Open && finite(s.Range[0]) {
+		return ruler{log: true, origin: s.Range[0]}
+	}
+	return ruler{log: s.Log}
 }
 
 // eta maps x to η.
@@ -45,12 +63,12 @@ func (r ruler) eta(x float64) float64 {
 func (r ruler) at(eta float64) float64 {
 	switch {
 	case r.width == 0 && r.log:
-		return math.Exp(eta)
+		return r.raise(eta)
 	case r.width == 0:
 		return eta
 	case r.log:
 		limit := max(logSlope, r.width)
-		return math.Exp(r.center + limit*math.Asinh(r.width/limit*math.Sinh(eta)))
+		return r.raise(r.center + limit*math.Asinh(r.width/limit*math.Sinh(eta)))
 	}
 	return r.center + r.width*math.Sinh(eta)
 }
@@ -132,7 +150,8 @@ func (a axis) inverseAt(i int) float64 { return a.inverse[min(i, len(a.inverse)-
 // newRuler spaces a state. Along an unbounded range the nodes gather on the focus, an interval of flat coordinates,
 // and the first cuts lie the given reach beyond it.
 func newRuler(s problem.State, focus [2]float64, spread, reach float64) ruler {
-	r := ruler{log: s.Log, ends: s.Range, periodic: s.Ends[0].Kind == problem.Periodic}
+	r := scaleOf(s)
+	r.ends, r.periodic = s.Range, s.Ends[0].Kind == problem.Periodic
 	for side, end := range s.Ends {
 		if end.Kind == problem.Open {
 			r.ends[side] = math.NaN()
@@ -151,13 +170,8 @@ func newRuler(s problem.State, focus [2]float64, spread, reach float64) ruler {
 		r.center, r.width = r.flat(*s.Cluster), r.width/2
 	}
 	for side, y := range []float64{focus[0] - reach, focus[1] + reach} {
-		switch {
-		case !r.open(side):
+		if r.span[side] = r.eta(r.raise(y)); !r.open(side) {
 			r.span[side] = r.eta(s.Range[side])
-		case r.log:
-			r.span[side] = r.eta(math.Exp(y))
-		default:
-			r.span[side] = r.eta(y)
 		}
 	}
 	// A whole number of units keeps the nodes in place when a cut moves.

@@ -59,7 +59,7 @@ func (m *Model) newChain(l layout, o *Options) (*Chain, error) {
 	}
 	c.mesh = mesh.New(axes...)
 	c.dims, c.strides = c.mesh.Dims(), c.mesh.Strides()
-	c.stencil, c.extremes = m.stencil(l, c.axes), m.extremesOver(c.axes)
+	c.stencil, c.extremes = m.stencil(l, c.axes), m.extremesOver(boxOf(c.axes))
 	c.bands = c.stencil.offsets()
 	if err := m.afford(l, c.bands, o); err != nil {
 		return nil, err

@@ -37,8 +37,10 @@ func (m *Model) focus(state int, probes [][]float64) [2]float64 {
 		lo, hi = min(lo, start.Lo), max(hi, start.Hi)
 	}
 	lo, hi = max(lo, s.Range[0]), min(hi, s.Range[1])
-	if s.Log && lo <= 0 {
-		lo = hi / 1000
+	if r := scaleOf(s); r.log && lo <= r.origin {
+		if lo = r.origin + (hi-r.origin)/1000; hi <= r.origin {
+			lo = math.Inf(1)
+		}
 	}
 	return [2]float64{lo, hi}
 }
@@ -63,13 +65,12 @@ func (m *Model) scatter(count int, probes [][]float64, starting bool) [][]float6
 			column = draw.normal(s.Start.Mean, s.Start.SD)
 		case starting && s.Start != nil:
 			column = draw.between(s.Start.Lo, s.Start.Hi)
-		case s.Log:
-			column = draw.between(math.Log(span[0]), math.Log(span[1]))
-			for k, y := range column {
-				column[k] = math.Exp(y)
-			}
 		default:
-			column = draw.between(span[0], span[1])
+			r := scaleOf(s)
+			column = draw.between(r.flat(span[0]), r.flat(span[1]))
+			for k, y := range column {
+				column[k] = r.raise(y)
+			}
 		}
 		for k, x := range column {
 			column[k] = min(max(x, span[0]), span[1])
@@ -167,23 +168,32 @@ func (g *gauge) read(on *mesh.Mesh, out *Outcome) reading {
 // bulk returns the size of a field at large, so that probes where it vanishes still have a scale. Over an unbounded range
 // a mean would be ruled by the far ends, so a quantile stands in for it.
 func (g *gauge) bulk(on *mesh.Mesh, f Field) float64 {
-	size := rms(interpolate(on, f, g.spread))
+	values := interpolate(on, f, g.spread)
+	size := rms(values)
+	if most := 1e3 * quantile(values, 0.9); most > 0 && g.probed && quantile(values, 0.1) > 1e-9*most {
+		size = min(size, most) // a pole must not excuse errors elsewhere
+	}
 	if g.core == nil {
 		return size
 	}
-	quantile := func(slice []float64, share float64) float64 {
-		values := interpolate(on, Field{Slices: [][]float64{slice}}, g.core)
-		for i, x := range values {
-			values[i] = math.Abs(x)
-		}
-		slices.Sort(values)
-		return values[int(share*float64(len(values)))]
-	}
-	size = max(size, quantile(f.Slices[0], 0.75))
-	if last := f.Slices[len(f.Slices)-1]; quantile(last, 0.5) <= 1e-40*largest(last) {
+	size = max(size, quantile(interpolate(on, f, g.core), 0.75))
+	last := f.Slices[len(f.Slices)-1]
+	if quantile(interpolate(on, Field{Slices: [][]float64{last}}, g.core), 0.5) <= 1e-40*largest(last) {
 		size = max(size, 1e-3*largest(last)) // deep in a stopping region, or far out of the money
 	}
 	return size
+}
+
+// quantile returns that of the absolute values, which it leaves sorted.
+func quantile(values []float64, share float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	for i, x := range values {
+		values[i] = math.Abs(x)
+	}
+	slices.Sort(values)
+	return values[int(share*float64(len(values)))]
 }
 
 // fillCore spreads the core's points evenly along the rulers.

@@ -88,7 +88,11 @@ type surveyor struct {
 
 // end returns what happens at one end of an axis of the mesh.
 func (c *Chain) end(axis, side int) problem.End {
-	return c.model.States[axis-len(c.model.Regimes)].Ends[side]
+	end := c.model.States[axis-len(c.model.Regimes)].Ends[side]
+	if end.Kind == problem.Open && c.model.transient {
+		return problem.End{Kind: problem.Exit, Amount: c.model.Graph.Const(0)}
+	}
+	return end
 }
 
 // scan evaluates n at every node, a block at a time.

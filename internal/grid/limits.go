@@ -29,10 +29,11 @@ func (b *builder) cutActions() []gibbs.Action {
 			}
 		}
 		for _, state := range b.States {
-			if state.Log && a.Kind == gibbs.Interval {
-				limit(state.Drift, rate.Mul(state.Var))
+			if r := scaleOf(state); r.log && a.Kind == gibbs.Interval {
+				length := state.Var.Plus(-r.origin)
+				limit(state.Drift, rate.Mul(length))
 				for _, noise := range state.Noise {
-					limit(noise.Size, expr.Apply(expr.Sqrt, rate).Mul(state.Var))
+					limit(noise.Size, expr.Apply(expr.Sqrt, rate).Mul(length))
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package grid
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/lehr-solver/lehr/internal/chain"
@@ -19,9 +20,14 @@ const MaxStates = 4
 type Model struct {
 	*problem.Problem
 
-	once     sync.Once
-	plain    *stencil // serves every grid if no noises are correlated
-	blocks   [][]int
+	once   sync.Once
+	plain  *stencil // serves every grid if no noises are correlated
+	blocks [][]int
+
+	// transient means that nothing is discounted and a path may run off for good at a finite cost, never to pay an exit.
+	// A cut then ends the process for nothing, because reflection would bring every such path back.
+	transient bool
+
 	programs sync.Map // from *expr.Node to its *expr.Program over a point
 	extremes sync.Map // from a box to its *extremes
 }
@@ -31,7 +37,16 @@ func New(p *problem.Problem) *Model { return &Model{Problem: p} }
 
 // stencil returns the stencil for a grid.
 func (m *Model) stencil(l layout, axes []axis) *stencil {
-	m.once.Do(func() { m.plain, m.blocks = newStencil(m.Problem, l.rulers), correlatedBlocks(m.Problem) })
+	m.once.Do(func() {
+		m.plain, m.blocks = newStencil(m.Problem, l.rulers), correlatedBlocks(m.Problem)
+		if m.Horizon == 0 && m.Discount.Is(0) && slices.ContainsFunc(m.States, unbounded) {
+			var box box
+			for i, s := range m.States {
+				box[i] = s.Range
+			}
+			m.transient = !(m.extremesOver(box).cost > 0)
+		}
+	})
 	if len(m.blocks) == 0 {
 		return m.plain
 	}
@@ -62,11 +77,17 @@ type extremes struct {
 	variance, speed []float64 // by state: the least σ², and the greatest |drift|
 }
 
-func (m *Model) extremesOver(axes []axis) *extremes {
-	var box [MaxStates][2]float64
+// A box is a range for each state.
+type box [MaxStates][2]float64
+
+func boxOf(axes []axis) (b box) {
 	for i, a := range axes {
-		box[i] = [2]float64{a.nodes[0], max(a.nodes[len(a.nodes)-1], a.nodes[0]+a.period)}
+		b[i] = [2]float64{a.nodes[0], max(a.nodes[len(a.nodes)-1], a.nodes[0]+a.period)}
 	}
+	return b
+}
+
+func (m *Model) extremesOver(box box) *extremes {
 	if e, ok := m.extremes.Load(box); ok {
 		return e.(*extremes)
 	}

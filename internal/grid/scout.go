@@ -50,14 +50,15 @@ func (m *Model) stateName(state int) string {
 // that the process is unlikely to pass while costs count. All are in x, or in log x.
 func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64) {
 	s := r.States[state]
-	flat := ruler{log: s.Log}
+	flat := scaleOf(s)
 	focus = r.focus(state, r.Probes)
 	size := max(math.Abs(focus[0]), math.Abs(focus[1]))
 	focus = [2]float64{flat.flat(focus[0]), flat.flat(focus[1])}
 
 	drift, variance := s.Drift, r.Covariance(state, state)
-	if s.Log {
-		drift, variance = drift.Div(s.Var), variance.Div(s.Var.Mul(s.Var))
+	if flat.log {
+		length := s.Var.Plus(-flat.origin)
+		drift, variance = drift.Div(length), variance.Div(length.Mul(length))
 	}
 	typical := r.medians(r.gauge().spread, drift.Abs(), variance, r.Discount)
 	duration := r.Horizon
@@ -68,7 +69,7 @@ func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64)
 	}
 	deviation := math.Sqrt(typical[1] * duration)
 	spread, reach = deviation/4, 4*deviation+typical[0]*duration
-	if s.Log {
+	if flat.log {
 		if spread = min(spread, 1); !r.confined() {
 			reach = min(reach, 1) // a power of x grows fast, and no gap can be proven below its rounding
 		}

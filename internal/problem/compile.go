@@ -33,6 +33,7 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	c.states()
 	c.actions()
 	c.dynamics()
+	p.avoidRuin()
 	return p, nil
 }
 

@@ -38,8 +38,8 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 			*x -= (hi - lo) * math.Floor((*x-lo)/(hi-lo))
 		case *x < lo-s.slack(*x) || *x > hi+s.slack(*x):
 			refuse("states."+s.Var.Name, "is outside the range of %s, %s", s.Var.Name, spellAll(s.Range[:]))
-		case s.Log && *x == 0:
-			refuse("states."+s.Var.Name, "is never reached: %s has log spacing", s.Var.Name)
+		case s.Ends[0].Kind == Open && *x <= lo:
+			refuse("states."+s.Var.Name, "is never reached: %s has log spacing, or the value is infinite there", s.Var.Name)
 		}
 		*x = min(max(*x, lo), hi)
 	}

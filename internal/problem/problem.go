@@ -90,7 +90,7 @@ const (
 	Reflect                   // the value's derivative toward increasing x is Amount
 	Constrain                 // only actions that keep the state inside are available
 	Periodic                  // the ends are one point
-	Open                      // never reached: an infinite end, or 0 under log spacing
+	Open                      // never reached: an infinite end, 0 under log spacing, or a constraint of infinite cost
 )
 
 // An End is one end of a state's range.

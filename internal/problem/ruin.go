@@ -1,0 +1,72 @@
+package problem
+
+import (
+	"math"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+)
+
+// avoidRuin opens each lower end at which the constraint leaves only actions of infinite cost, as a natural borrowing
+// limit leaves nothing to consume. The value is infinite there, and the optimal process never arrives.
+func (p *Problem) avoidRuin() {
+	if len(p.Actions) == 0 || len(p.States) > maxRuinStates {
+		return
+	}
+	for i := range p.States {
+		if s := &p.States[i]; s.Ends[0].Kind == Constrain && !s.Log && p.ruinous(i) {
+			s.Ends[0].Kind, s.Log = Open, s.Range[0] == 0
+			if s.Cluster != nil && *s.Cluster <= s.Range[0] {
+				s.Cluster = nil
+			}
+		}
+	}
+}
+
+// maxRuinStates spares large models the test: only a grid puts a node on the boundary.
+const maxRuinStates = 4
+
+// ruinous reports whether the least cost of holding a state still grows without bound toward its lower end,
+// in every regime, with the other states in the middle of their ranges.
+func (p *Problem) ruinous(state int) bool {
+	s := p.States[state]
+	spec := gibbs.Spec{Actions: p.Actions, Inputs: expr.Varying(p.Vars()...), Q: p.Running, Means: []*expr.Node{p.Running}}
+	actions := expr.SetOf(p.ActionVars()...)
+	if !s.Drift.Uses(actions) || !p.Running.Uses(actions) {
+		return false
+	}
+	spec.Limits = append(spec.Limits, s.Drift.Neg())
+	for _, noise := range s.Noise {
+		if noise.Size.Uses(actions) {
+			spec.Limits = append(spec.Limits, noise.Size, noise.Size.Neg())
+		}
+	}
+	rule, err := gibbs.New(spec)
+	if err != nil {
+		return false
+	}
+	worker, length := rule.Worker(), min(s.Range[1]-s.Range[0], 1+math.Abs(s.Range[0]))
+	regimes := 1
+	for _, r := range p.Regimes {
+		regimes = max(regimes, len(r.Values))
+	}
+	for regime := range regimes {
+		var in [][]float64
+		add := func(x float64) { in = append(in, []float64{x, x, x}) }
+		for _, r := range p.Regimes {
+			add(r.Values[regime%len(r.Values)])
+		}
+		for _, other := range p.States {
+			lo, hi := max(other.Range[0], min(other.Range[1], 0)-2), min(other.Range[1], max(other.Range[0], 0)+2)
+			add((lo + hi) / 2)
+		}
+		add(0)
+		in[len(p.Regimes)+state] = []float64{s.Range[0] + 1e-4*length, s.Range[0] + 1e-7*length, s.Range[0] + 1e-10*length}
+		means, _ := worker.Run(3, in, gibbs.Heat{})
+		if cost := means[0]; cost[1] > cost[0] && cost[2]-cost[1] > 0.9*(cost[1]-cost[0]) {
+			continue
+		}
+		return false
+	}
+	return true
+}
