@@ -38,6 +38,7 @@ func commands() []*cobra.Command {
 		studyCommand(),
 		sweepCommand(),
 		mergeCommand(),
+		serveCommand(),
 		reportCommand(),
 		exampleCommand(),
 		schemaCommand(),

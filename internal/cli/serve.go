@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"unsafe"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/vec"
+)
+
+// serveCommand is eval for a caller that asks many times, as the Python package does: the result is loaded once, and
+// points and answers cross standard input and output as raw numbers. The protocol may change with any release.
+//
+// Each message is a line of JSON and then its columns of float64, in the machine's byte order. The first is a reply
+// with no rows that names the coordinates. The command ends when its input does.
+func serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve RESULT", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := lehr.Load(args[0])
+			if err != nil {
+				return err
+			}
+			ctx, done := command.Context(), make(chan error, 1)
+			go func() { done <- serve(ctx, s, bufio.NewReader(command.InOrStdin()), bufio.NewWriter(command.OutOrStdout())) }()
+			select { // a read cannot be interrupted
+			case err := <-done:
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		},
+	}
+}
+
+type request struct {
+	Ask     string `json:"ask"` // "values", "actions", "survey" (NaN outside the domain) or "window"
+	Rows    int    `json:"rows"`
+	Columns int    `json:"columns"`
+}
+
+type reply struct {
+	Failure  string   `json:"failure,omitempty"`
+	BadInput bool     `json:"bad_input,omitempty"`
+	Names    []string `json:"names,omitempty"` // of the actions, whose columns follow that of the values
+	Stop     bool     `json:"stop,omitempty"`  // a last column is 1 where the process stops
+	Window   []extent `json:"window,omitempty"`
+	Columns  int      `json:"columns"`
+
+	columns [][]float64
+}
+
+// An extent is the part of a coordinate that is worth drawing.
+type extent struct {
+	Name   string    `json:"name"`
+	Nodes  []float64 `json:"nodes"`
+	Center float64   `json:"center"`
+	Log    bool      `json:"log"`
+	Regime bool      `json:"regime"`
+}
+
+func serve(ctx context.Context, s *lehr.Solution, in *bufio.Reader, out *bufio.Writer) error {
+	coordinates := s.Problem().Coordinates()
+	for answer := (reply{Names: coordinates}); ; {
+		if err := answer.send(out); err != nil {
+			return err
+		}
+		ask, points, err := receive(in, len(coordinates))
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if answer, err = respond(ctx, s, ask, points); err != nil {
+			answer = reply{Failure: err.Error(), BadInput: fault.Is(err)}
+		}
+	}
+}
+
+func receive(in *bufio.Reader, coordinates int) (ask string, points [][]float64, err error) {
+	line, err := in.ReadBytes('\n')
+	if err != nil {
+		return "", nil, err
+	}
+	var r request
+	if json.Unmarshal(line, &r) != nil || r.Rows < 0 || r.Rows > math.MaxInt32 || r.Columns < 0 || r.Columns > coordinates {
+		return "", nil, fault.New("%q is not a request", line)
+	}
+	points = make([][]float64, r.Columns)
+	for k := range points {
+		points[k] = vec.Make[float64](r.Rows)
+		if _, err := io.ReadFull(in, rawBytes(points[k])); err != nil {
+			return "", nil, err
+		}
+	}
+	return r.Ask, points, nil
+}
+
+func respond(ctx context.Context, s *lehr.Solution, ask string, points [][]float64) (reply, error) {
+	switch ask {
+	case "values", "actions":
+		e, err := s.EvalColumns(ctx, points, lehr.EvalOptions{ValuesOnly: ask == "values"})
+		if err != nil {
+			return reply{}, err
+		}
+		return evaluated(e), nil
+	case "survey":
+		survey, err := s.Survey(ctx, points)
+		if err != nil {
+			return reply{}, err
+		}
+		return evaluated(&survey.Evaluation), nil
+	case "window":
+		return window(ctx, s)
+	}
+	return reply{}, fmt.Errorf("cannot answer %q", ask)
+}
+
+func evaluated(e *lehr.Evaluation) reply {
+	r := reply{Names: e.ActionNames, Stop: e.Stop != nil, columns: append([][]float64{e.Value}, e.Action...)}
+	if r.Stop {
+		stops := make([]float64, len(e.Stop))
+		for i, stop := range e.Stop {
+			if stop {
+				stops[i] = 1
+			}
+		}
+		r.columns = append(r.columns, stops)
+	}
+	return r
+}
+
+func window(ctx context.Context, s *lehr.Solution) (r reply, _ error) {
+	const nodes = 257
+	tour, err := s.Tour(ctx)
+	if err != nil {
+		return r, err
+	}
+	for _, e := range tour.Window {
+		r.Window = append(r.Window, extent{e.Name, e.Nodes(nodes), e.Center, e.Log, e.Values != nil})
+	}
+	return r, nil
+}
+
+func (r reply) send(out *bufio.Writer) error {
+	r.Columns = len(r.columns)
+	if err := json.NewEncoder(out).Encode(r); err != nil {
+		return err
+	}
+	for _, column := range r.columns {
+		if _, err := out.Write(rawBytes(column)); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func rawBytes(x []float64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 8*len(x))
+}

@@ -1,0 +1,240 @@
+"""A value and a policy, at any points."""
+
+import weakref
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._command import InputError
+from ._result import Array, Arrays, Result, Rows, probe_row
+from ._server import release, serving
+from ._simulation import SimulateOptions, Simulation, simulate_arrays
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.figure import Figure
+
+
+class Solution(Result):
+    """A value and a policy, with how far to trust them.
+
+    `value`, `action` and `stop` take the states by name, as numbers or as arrays that broadcast together. The elements of a
+    vector state lie along the last axis, and `t` defaults to 0. An MDP's one state is called `state`.
+    They also take one array whose last axis holds all the coordinates, in the model's order.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays, "solution")
+        self._form = str(arrays["form"])
+        weakref.finalize(arrays, release, arrays.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solution, (self.arrays,)
+
+    @property
+    def status(self) -> str:
+        """The word "certified" if `gap` is proven, and otherwise "estimated"."""
+        return str(self.summary["status"])
+
+    @property
+    def error(self) -> float | None:
+        """The estimated distance from the true value at the probes. It is None on a fixed grid and for an MDP."""
+        return self.summary.get("error")
+
+    @property
+    def gap(self) -> float | None:
+        """The proven distance from the optimum of the discrete system, or None."""
+        return self.summary.get("gap")
+
+    @property
+    def tau(self) -> float:
+        """The entropy weight."""
+        return float(self.summary["tau"])
+
+    @property
+    def points(self) -> tuple[int, ...]:
+        """The shape of the grid."""
+        return tuple(self.summary["points"] or ())
+
+    @property
+    def probes(self) -> list[dict[str, Any]]:
+        """For each point of `at`, a dict with "at", "value" and "action"."""
+        return list(self.summary["probes"] or ())
+
+    @property
+    def means(self) -> dict[str, float]:
+        """The long-run mean of each expression in `mean`."""
+        return dict(self.summary.get("means", {}))
+
+    @property
+    def thresholds(self) -> list[dict[str, float]]:
+        """The points at which stopping begins, if there is one continuous state."""
+        return list(self.summary.get("thresholds", ()))
+
+    @property
+    def values(self) -> Array:
+        """The value at every state of an MDP, or at every node of the grid at time 0, with NaN outside the domain."""
+        self._needs_table()
+        return self.arrays["value"]
+
+    @property
+    def states(self) -> dict[str, Array]:
+        """The nodes along each axis of `values`, or an MDP's labels under "state"."""
+        self._needs_table()
+        if self._form == "mdp":
+            return {"state": self.arrays["state"] if "mdp_states" in self.arrays else np.arange(len(self.values))}
+        return {name: self.arrays[f"state_{name}"] for name in self.arrays["axes"].tolist()}
+
+    @cached_property
+    def policy(self) -> Array:
+        """An MDP's optimal or likeliest action in each state: a number, or -1 at a terminal state, unless actions have names."""
+        if self._form != "mdp":
+            raise InputError("only an MDP has a list of actions as its policy; use action() or to_xarray()")
+        if "mdp_actions" in self.arrays:
+            return self.arrays["action"]
+        return np.append(self.arrays["mdp_action"], -1)[self.arrays["pair"]]
+
+    def _needs_table(self) -> None:
+        if self._form == "network":
+            raise InputError("a learned solution has no grid; evaluate it with value() and action()")
+
+    def value(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return the value at some points."""
+        if self._form == "mdp":
+            return self.values[self._numbers(points, states)]
+        return self._evaluate("values", points, states)[0]
+
+    def action(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Array]:
+        """Return the optimal actions at some points, by name. At a positive `tau` they are the policy's means."""
+        if self._form == "mdp":
+            return {"action": self.policy[self._numbers(points, states)]}
+        return _gather(self._evaluate("actions", points, states)[1])
+
+    def stop(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return whether it is best to stop at some points."""
+        stops = None if self._form == "mdp" else self._evaluate("actions", points, states)[2]
+        if stops is None:
+            raise InputError("this problem has no `stop`")
+        return stops
+
+    def _evaluate(
+        self, ask: str, points: ArrayLike | None, states: Mapping[str, ArrayLike]
+    ) -> tuple[Array, dict[str, Array], Array | None]:
+        with serving(self.arrays.path) as server:
+            columns = _columns(server.coordinates, points, states)
+            shape, rows = (columns[0].shape, columns[0].size) if columns else ((), 1)
+            reply, answers = server.ask(ask, [column.ravel() for column in columns], rows)
+        value, *rest = (answer.reshape(shape)[()] for answer in answers)
+        return value, dict(zip(reply.get("names", ()), rest, strict=False)), rest[-1] != 0 if reply.get("stop") else None
+
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.arrays["state"].tolist())}
+
+    def _numbers(self, points: ArrayLike | None, states: Mapping[str, ArrayLike]) -> Array:
+        """Return the place of each of an MDP's labels."""
+        if list(states) != (["state"] if points is None else []):
+            raise InputError("a point of an MDP is written state=LABEL")
+        labels = np.asarray(states.get("state", points))
+        if "mdp_states" not in self.arrays and labels.dtype.kind in "iu" and np.all((labels >= 0) & (labels < len(self.values))):
+            return labels
+        try:
+            return np.array([self._number_of[str(label)] for label in labels.flat], dtype=int).reshape(labels.shape)
+        except KeyError as error:
+            raise InputError(f"the MDP has no state {error}") from None
+
+    def simulate(self, **options: Unpack[SimulateOptions]) -> Simulation:
+        """Check the policy by Monte Carlo from each point of `at`, or else from the probes."""
+        return simulate_arrays(self.arrays, options)
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Return the value and the actions on the grid, with `stop` and the stationary `law` where there are such.
+
+        All are at time 0. With a horizon, `values` has the value at each time `t` as well.
+        """
+        import xarray
+
+        dims, coords = list(self.states), self.states
+        actions = {"action": self.policy} if self._form == "mdp" else self.arrays.under("action_")
+        variables: dict[str, Any] = {name: (dims, array) for name, array in actions.items()}
+        for name in ("value", "stop", "law", "values"):
+            if name in self.arrays:
+                own = name + "_" * (name in variables or name in dims)
+                variables[own] = (["t", *dims] if name == "values" else dims, self.arrays[name])
+        if "times" in self.arrays:
+            coords["t"] = self.arrays["times"]
+        facts = {name: self.summary[name] for name in ("status", "error", "gap", "tau") if self.summary[name] is not None}
+        return xarray.Dataset(variables, coords, facts).copy(deep=True)
+
+    def plot(self, /, *over: str, **fixed: float) -> "Figure":
+        """Draw the value and each action: curves over one coordinate, or heat maps over two.
+
+        `over` names those coordinates, and defaults to the first continuous states. Keywords fix the others, as in
+        `plot("x", y=0.5)`; any that are left stay at the first probe.
+        """
+        from . import _plot
+
+        if self._form == "mdp":
+            return _plot.by_state(self.states["state"], {"value": self.values, "action": self.policy})
+        with serving(self.arrays.path) as server:
+            window = server.ask("window", [], 0)[0].get("window", [])
+        return _plot.solution(window, over, fixed, lambda points: self._evaluate("survey", points, {}))
+
+    def _facts(self) -> dict[str, object]:
+        return {**{f"mean of {name}": mean for name, mean in self.means.items()}, **super()._facts()}
+
+    def _rows(self) -> Rows:
+        return [probe_row(probe, "value", *["stop"] * ("stop" in probe)) for probe in self.probes]
+
+
+def _floats(name: str, value: ArrayLike) -> Array:
+    try:
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number or an array of numbers") from None
+
+
+def _columns(coordinates: list[str], points: ArrayLike | None, states: Mapping[str, ArrayLike]) -> list[Array]:
+    """Return an array for each coordinate, all of one shape. That of t may be missing."""
+    required = [name for name in coordinates if name != "t"]
+    if points is not None:
+        table = _floats("the points", points)
+        if len(required) == 1 and table.ndim < 2:
+            table = table[..., None]
+        if states or table.shape[-1:] not in ((len(required),), (len(coordinates),)):
+            raise InputError(f"give the states by name, or one array whose last axis holds {', '.join(coordinates)}")
+        return list(np.moveaxis(table, -1, 0))
+    elements = _grouped(coordinates)
+    if not set(elements) - {"t"} <= set(states) <= set(elements):
+        raise InputError(f"the states are {', '.join(elements) or 'none'}, but the point has {', '.join(states) or 'none'}")
+    columns: list[Array] = []
+    for name, own in elements.items():
+        x = _floats(name, states.get(name, 0.0))
+        if own == [name]:
+            columns.append(x)
+        elif x.shape[-1:] in ((), (len(own),)):
+            columns += list(np.moveaxis(x, -1, 0)) if x.ndim else [x] * len(own)
+        else:
+            raise InputError(f"{name} has {len(own)} elements, which go along the last axis, but the shape is {x.shape}")
+    try:
+        return list(np.broadcast_arrays(*columns))
+    except ValueError:
+        shapes = ", ".join(f"{name} {np.shape(x)}" for name, x in states.items())
+        raise InputError(f"the shapes do not broadcast together: {shapes}") from None
+
+
+def _grouped(names: list[str]) -> dict[str, list[str]]:
+    """Group x[1], x[2] and so on under x."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name.partition("[")[0], []).append(name)
+    return groups
+
+
+def _gather(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Stack the elements of each vector along a last axis."""
+    groups = _grouped(list(columns))
+    return {name: columns[name] if own == [name] else np.stack([columns[k] for k in own], -1) for name, own in groups.items()}
