@@ -215,6 +215,15 @@ var closedForms = []closedForm{{
 		[domain]; inside = "x^2 + y^2 > 1"; [dynamics]; dx = "cos(a)*dt"; dy = "sin(a)*dt"; [minimize]; running = 1; exit = 0`,
 	at: []lehr.Point{{"x": 4.0, "y": 3.0}}, tol: 3e-3, value: func(map[string]float64) float64 { return 4 },
 }, {
+	name: "Merton with a horizon and no bequest",
+	model: `[states]; w = {range = [0, inf], spacing = "log"}; [actions]; c = {range = [0, inf]}; k = {range = [-inf, inf]}
+		[dynamics]; dw = "(0.02*w + 0.06*k - c)*dt + 0.2*k*dW"; [maximize]; horizon = 10; running = "2*sqrt(c)"; discount = 0.1`,
+	at: along("w", 1), tol: 3e-3,
+	value: func(map[string]float64) float64 {
+		const rate = 2 * (0.1 - 0.5*(0.02+0.09))
+		return 2 * math.Sqrt((1-math.Exp(-10*rate))/rate)
+	},
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,

@@ -1,6 +1,11 @@
 package chain
 
-import "math"
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/vec"
+)
 
 // pace watches Newton's method. It sets the accuracy of each linear solve, and tells convergence from a stall at the
 // rounding floor and from a value that grows without end.
@@ -17,6 +22,8 @@ type pace struct {
 	leaps, first   int     // steps that multiplied the field, and the first of them
 	plateau        float64 // the least residual after such a step
 	retries        int
+	marks          [8]float64 // of the last fields
+	repeats        int        // steps in a row that came back to one of them
 }
 
 func (p *pace) observe(size, residual float64) {
@@ -48,6 +55,18 @@ func (p *pace) observe(size, residual float64) {
 	p.size, p.residual = size, residual
 }
 
+// mark watches for a cycle, which a search that misses the best action can set up.
+func (p *pace) mark(v []float64) {
+	if p.steps < 20 {
+		return
+	}
+	mark := math.Sqrt(vec.Dot(v, v))
+	if p.repeats++; !slices.ContainsFunc(p.marks[:], func(old float64) bool { return math.Abs(old-mark) <= 1e-14*mark }) {
+		p.repeats = 0
+	}
+	p.marks[p.steps%len(p.marks)] = mark
+}
+
 func (p *pace) moved(change float64) {
 	p.steps++
 	p.change = change
@@ -67,7 +86,7 @@ func (p *pace) distance() float64 {
 	return max(p.residual*p.duration, p.change*min(p.reduction, 1))
 }
 
-func (p *pace) stalled() bool { return p.idle >= 2 || p.floored >= 12 || p.residual == 0 }
+func (p *pace) stalled() bool { return p.idle >= 2 || p.repeats >= 24 || p.floored >= 12 || p.residual == 0 }
 
 // leaping reports that the field has grown by many orders, and the residual has not fallen since.
 func (p *pace) leaping() bool { return p.leaps >= 7 && p.residual > 0.1*p.plateau }

@@ -72,6 +72,7 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 			return Outcome{Gap: math.Inf(1)}, ErrNaN
 		}
 		pace.observe(size, residual)
+		pace.mark(v)
 		if pace.diverges() {
 			return Outcome{Gap: math.Inf(1)}, infinite(c, v)
 		}

@@ -106,6 +106,9 @@ func geometricStops(action factor) []float64 {
 
 // place returns the action at a stop.
 func (l *line) place(stop, lo, hi float64) float64 {
+	if !l.bounded() && l.action.Kind == Interval && l.action.Reach != nil {
+		stop *= (hi - lo) / 300 // an action's own reach tells its scale
+	}
 	switch {
 	case l.bounded():
 		return lo + stop*(hi-lo)
