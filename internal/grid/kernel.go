@@ -43,7 +43,7 @@ const (
 	fromArm                       // the field at the end of a band's arm
 	fromCut                       // the share of a band's arm that lies inside the domain
 	fromTable                     // a table along one axis
-	fromHoisted                   // a function of the last axis alone, computed once
+	fromHoisted                   // a function of one axis alone, computed once
 	fromSetting                   // a number that holds for the whole grid
 	fromLater                     // the value one time step later
 	fromStopped                   // the last advantage of stopping
@@ -66,8 +66,7 @@ const (
 type kernel struct {
 	inputs  []expr.Input
 	sources []source
-	hoisted []*expr.Node
-	hoist   *expr.Program // computes them from the tables
+	hoisted []hoisted
 	spec    gibbs.Spec
 	rule    *gibbs.Rule
 
@@ -190,7 +189,7 @@ func (b *builder) build() error {
 	if b.gathered {
 		b.silence(&k.spec)
 	} else {
-		b.hoist(vars, axes, last, outputs)
+		b.hoist(outputs)
 	}
 	k.spec.Inputs = k.inputs
 	var err error
@@ -247,32 +246,4 @@ func (b *builder) row(value, residual, discount, valid *expr.Node, rates []*expr
 	}
 	kill = kill.Add(b.setting(setDamping).Mul(excess))
 	return append([]*expr.Node{residual, kill, advantage, valid}, rates...)
-}
-
-// hoist turns the functions of the last axis alone into inputs, so that a sweep does not compute them for every line.
-func (b *builder) hoist(vars []*expr.Node, axes []int, last int, outputs []*expr.Node) {
-	var along, fixed expr.Set
-	for i, v := range vars {
-		if axes[i] == last {
-			along = along.Union(v.Vars())
-		}
-		if axes[i] == last || axes[i] < 0 {
-			fixed = fixed.Union(v.Vars())
-		}
-	}
-	k := b.kernel
-	rewrite := expr.Rewriter(func(n *expr.Node) *expr.Node {
-		if len(n.Args) == 0 || !n.Uses(along) || !n.Vars().Within(fixed) {
-			return nil
-		}
-		k.hoisted = append(k.hoisted, n)
-		return b.input(b.symbol("hoisted", len(k.hoisted)-1), source{fromHoisted, len(k.hoisted) - 1}, false)
-	})
-	k.spec.Q = rewrite(k.spec.Q)
-	for _, list := range [][]*expr.Node{k.spec.Means, outputs} {
-		for i, n := range list {
-			list[i] = rewrite(n)
-		}
-	}
-	k.hoist = expr.Compile(k.inputs[:len(vars)], k.hoisted)
 }

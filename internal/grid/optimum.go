@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -139,7 +140,7 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 	coarse, err := c.model.newChain(l, &o)
 	var field Field
 	if err == nil {
-		if tau > 0 {
+		if tau > 0 || slices.ContainsFunc(c.model.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite }) {
 			coarse.makeBlunt()
 		}
 		field, _, err = coarse.Optimum(ctx, nil, chain.Goal{Tau: tau, Share: 1e-3, Rough: true})
@@ -154,8 +155,8 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 	return c.resample(coarse.mesh, field.Slices[0]), nil
 }
 
-// makeBlunt spares a guess the kinks of upwinding, which make a Gibbs policy dear, if all drifts are bounded and no
-// state is without noise.
+// makeBlunt spares a guess the kinks of upwinding, which make a Gibbs policy or a long list of actions dear, if all
+// drifts are bounded and no state is without noise.
 func (c *Chain) makeBlunt() {
 	for i := range c.axes {
 		if !finite(c.extremes.speed[i] / max(c.extremes.variance[i], 0)) {

@@ -64,23 +64,8 @@ func (c *Chain) form(v variant) (*form, error) {
 		return nil, err
 	}
 	f := &form{kernel: k}
-	if len(k.hoisted) > 0 {
-		// Only tables of the last axis, and constant ones, are read.
-		n := c.dims[len(c.dims)-1]
-		machine, in := k.hoist.Machine(), make([][]float64, len(c.tables))
-		for range k.hoisted {
-			f.columns = append(f.columns, make([]float64, n))
-		}
-		for first := 0; first < n; first += expr.Block {
-			for i, table := range c.tables {
-				if in[i] = table; c.tableAxes[i] == len(c.dims)-1 {
-					in[i] = table[first:]
-				}
-			}
-			for i, out := range machine.Run(min(expr.Block, n-first), in) {
-				copy(f.columns[i][first:], out)
-			}
-		}
+	for _, h := range k.hoisted {
+		f.columns = append(f.columns, c.column(h))
 	}
 	c.forms[v] = f
 	return f, nil
@@ -135,7 +120,7 @@ func (w *worker) load(c *Chain, s *seat, b *batch, field []float64) {
 				s.in[i] = s.in[i][w.index[c.tableAxes[k]]:]
 			}
 		case fromHoisted:
-			s.in[i] = s.columns[k][w.index[len(w.index)-1]:]
+			s.in[i] = s.columns[k][w.index[s.hoisted[k].axis]:]
 		case fromSetting:
 			s.in[i] = c.settings[k:]
 		case fromLater:
