@@ -118,7 +118,7 @@ func (p *pace) forcing(needed float64) float64 {
 		p.tol = min(0.1, max(p.reduction/10, p.tol))
 	}
 	if needed > p.tol/4 {
-		return min(0.3*needed, 0.3)
+		return min(0.6*needed, 0.3)
 	}
 	return p.tol
 }

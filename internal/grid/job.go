@@ -28,7 +28,8 @@ type Options struct {
 
 	Progress func(string)
 
-	gauge func() *gauge
+	gauge    func() *gauge
+	guessing bool // the grid only starts off a finer one
 }
 
 // A Job computes fields on one grid. Refine runs it on many.

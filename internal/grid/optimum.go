@@ -136,11 +136,13 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 		return c.Start(), nil
 	}
 	o := *c.options
-	o.Exact = false
+	o.Exact, o.guessing = false, true
 	coarse, err := c.model.newChain(l, &o)
 	var field Field
 	if err == nil {
-		if tau > 0 || slices.ContainsFunc(c.model.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite }) {
+		// The guess of a guess can afford to be blunter than the one that the finest grid starts from.
+		listed := slices.ContainsFunc(c.model.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite })
+		if tau > 0 || listed && c.options.guessing {
 			coarse.makeBlunt()
 		}
 		field, _, err = coarse.Optimum(ctx, nil, chain.Goal{Tau: tau, Share: 1e-3, Rough: true})
