@@ -30,7 +30,7 @@ type Options struct {
 	Means []string
 
 	// Guess is the solution of a problem that differs a little. Solve starts from it where that saves work: on a fixed
-	// grid of the same size, and for a discounted MDP. It changes the answer by no more than the gap.
+	// grid of the same size with two or more axes, and for a discounted MDP. The answer is still within its gap.
 	Guess *Solution
 
 	Threads int     // the default is one for each core

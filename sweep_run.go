@@ -69,7 +69,7 @@ func (w *sweeper) replay(line []byte) bool {
 // little then get all of it, one at a time, so that no answer depends on the number of threads.
 func (w *sweeper) solveAll() {
 	length := 1
-	if w.base.mdp != nil || len(w.Points) > 0 {
+	if w.base.mdp != nil || len(w.Points) > 0 && len(w.base.diffusion.States) > 1 {
 		length = chainLength
 	}
 	chains := w.plan.Chains(w.pending(), length)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +47,8 @@ func (j *job) sweep(ctx context.Context, path string, o lehr.SweepOptions) (*ans
 	if o.Options = j.options; o.Journal == "" && j.output != "" {
 		o.Journal = j.output + ".journal"
 	}
-	if o.Journal != "" && o.Journal == j.output {
+	journal, _ := filepath.Abs(o.Journal)
+	if output, _ := filepath.Abs(j.output); o.Journal != "" && journal == output {
 		return nil, fault.New("--journal and -o name the same file")
 	}
 	s, err := lehr.Sweep(ctx, p, o)
