@@ -97,7 +97,7 @@ def report(run: Run, answer: dict[str, Any]) -> bool:
         "ok" if passed else "MISS",
     )
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-    return passed
+    return bool(passed)
 
 
 def main() -> int:

@@ -11,9 +11,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import mdps
 import numpy as np
 import pandas as pd
+
+import mdps
 from race import race, run
 
 HERE = Path(__file__).parent
@@ -70,7 +71,10 @@ class Bench:
         jobs = [(path, "0") for path in sorted((MODELS / "hard").glob("*.toml"))]
         for path, tau in [*jobs, (MODELS / "hard" / "soft-interval.toml", "0.05")]:
             ours, _, size = self.solve(path, "--gap", "1e-6", "--tau", tau)
-            print(f"{path.stem:14} tau {tau:5}{ours:7.3f} s, {ours / size / (seconds / points):5.1f}x headings2d a point", flush=True)
+            print(
+                f"{path.stem:14} tau {tau:5}{ours:7.3f} s, {ours / size / (seconds / points):5.1f}x headings2d a point",
+                flush=True,
+            )
 
     def entropy(self) -> None:
         for path in LARGE:
@@ -84,15 +88,21 @@ class Bench:
                 ours, _, size = self.solve(path, "--gap", "1e-8", "--points", shape)
                 print(f"{path.stem:14}{shape:>9} points: {ours / size / (seconds / points):.2f}x the time a point")
             ours, peak, _ = self.solve(path, "--gap", "1e-8", "--points", "3241")
-            print(f"{path.stem:14}ten times the points: {ours / seconds:.1f}x the time, {peak / memory:.1f}x the memory", flush=True)
+            print(
+                f"{path.stem:14}ten times the points: {ours / seconds:.1f}x the time, {peak / memory:.1f}x the memory", flush=True
+            )
         with tempfile.TemporaryDirectory() as scratch:
             for name, scales in ("garnet", (30_000, 300_000)), ("maze", (300, 949)), ("inventory", (1_500, 15_000)):
                 path, figures = Path(scratch, "mdp.npz"), []
                 for scale in scales:
-                    subprocess.run([sys.executable, HERE / "mdps.py", "generate", scratch, "--case", name, "--size", str(scale)], check=True)
+                    subprocess.run(
+                        [sys.executable, HERE / "mdps.py", "generate", scratch, "--case", name, "--size", str(scale)], check=True
+                    )
                     figures.append(self.solve(path.with_stem(name), "--gap", "1e-8"))
                 (seconds, memory, _), (ours, peak, _) = figures
-                print(f"{name:14}ten times the states: {ours / seconds:.1f}x the time, {peak / memory:.1f}x the memory", flush=True)
+                print(
+                    f"{name:14}ten times the states: {ours / seconds:.1f}x the time, {peak / memory:.1f}x the memory", flush=True
+                )
 
     def reading(self) -> None:
         def reads(path: Path, *flags: str) -> float:
@@ -102,7 +112,9 @@ class Bench:
 
         path = self.folder / "garnet.npz"
         theirs, ours = best(lambda: dict(np.load(path))), reads(path)
-        print(f"{path.stat().st_size / 1e6:.0f} MB .npz: numpy.load {theirs:.3f} s, lehr {ours:.3f} s, {ours / theirs:.2f}x the time")
+        print(
+            f"{path.stat().st_size / 1e6:.0f} MB .npz: numpy.load {theirs:.3f} s, lehr {ours:.3f} s, {ours / theirs:.2f}x as long"
+        )
         mdp = mdps.load(path)
         moves = mdp.transitions.tocoo()
         state, action = np.divmod(moves.row, mdp.reward.shape[1])

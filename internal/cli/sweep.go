@@ -150,7 +150,9 @@ func (t *text) sweep(s *lehr.SweepResult) {
 		varied = append(varied, v.Name)
 	}
 	if k := slices.IndexFunc(s.Runs, func(r lehr.SweepRun) bool { return r.Means != nil }); k >= 0 {
-		means = slices.Sorted(maps.Keys(s.Runs[k].Means))
+		for _, name := range slices.Sorted(maps.Keys(s.Runs[k].Means)) {
+			means = append(means, meanHeading(name))
+		}
 	}
 	states, actions := s.Problem().StateNames(), s.Problem().ActionNames()
 	rows := [][]string{slices.Concat(varied, states, []string{"value"}, actions, means, []string{"error", "status"})}
@@ -160,7 +162,7 @@ func (t *text) sweep(s *lehr.SweepResult) {
 			status = "short"
 		}
 		for name, mean := range run.Means {
-			averages[name] = mean
+			averages[meanHeading(name)] = mean
 		}
 		set, bound := cells(run.Set, varied), uncertainty(run.Solution)
 		rest := append(cells(averages, means), optional(bound, rough), status)
@@ -174,3 +176,5 @@ func (t *text) sweep(s *lehr.SweepResult) {
 	}
 	t.table(rows)
 }
+
+func meanHeading(expression string) string { return "mean(" + printable(expression) + ")" }

@@ -77,6 +77,8 @@ def test_labels(tmp_path):
     assert "<a>" not in solution._repr_html_()
     solution.plot().savefig("labels.png")
     assert lehr.compare(path, {"<a>, $_$": "ride", "b": "walk"}, factor=1, at={"state": "<a>, $_$"}).loss == pytest.approx([4])
+    with pytest.raises(lehr.InputError, match="as a dict"):  # a label such as "5" need not be the sixth
+        lehr.compare(path, solution.policy, factor=1)
     with pytest.raises(lehr.InputError, match="no state 'c'"):
         solution.value(state="c")
 

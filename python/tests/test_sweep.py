@@ -37,6 +37,19 @@ def test_a_parameter_may_have_the_name_of_a_column(escape, escape_value):
     assert_array_equal(table.to_xarray()["value_"], table["value"])
 
 
+def test_means_are_columns():
+    # An Ornstein-Uhlenbeck process settles around its target.
+    model = {
+        "parameters": {"target": 0},
+        "states": {"x": {"range": [-8, 8], "boundary": "reflect"}},
+        "dynamics": {"dx": "(target - x)*dt + dW"},
+        "minimize": {"running": "x^2", "discount": 1},
+    }
+    table = lehr.sweep(model, {"target": [1, 2]}, at={"x": 0}, mean="x")
+    assert_allclose(table["mean(x)"], [1, 2], rtol=1e-3)
+    assert "mean(x)" in repr(table)
+
+
 def test_an_mdp_on_an_executor():
     with ThreadPoolExecutor(2) as threads:
         problem = lehr.MDP([[1]], [[[1]]])

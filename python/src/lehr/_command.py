@@ -131,7 +131,7 @@ def failure(status: int, stderr: bytes, scratch: Path | None = None) -> LehrErro
 
 def run(command: str, files: Sequence[StrPath], words: Sequence[str] = (), scratch: Path | None = None) -> bytes:
     """Run one job and return its JSON. An answer that falls short is returned too, and says so itself."""
-    args = [binary(), command, "--json", *words, "--", *map(os.fspath, files)]
+    args = [binary(), command, "--json", *words, "--", *(os.fspath(file) for file in files)]
     done = subprocess.run(args, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode not in (0, SHORT):
         raise failure(done.returncode, done.stderr, scratch)

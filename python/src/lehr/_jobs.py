@@ -97,18 +97,22 @@ def compare(
     rules: Any = policy
     if isinstance(policy, str | os.PathLike):
         rules = os.fspath(policy)
-    elif _holds_mdp(file):
+    elif (kind := _kind(file)) == "labeled" and not isinstance(policy, Mapping):
+        raise InputError("this MDP's states are labels, so give the policy as a dict from each label to its action")
+    elif kind != "model":
         rules = str(policy_file(policy, scratch.path))
     elif isinstance(policy, Mapping):
         rules = [{name: rule} for name, rule in policy.items()]
     return _job(Comparison, "compare", file, {"policy": several(rules), **options})
 
 
-def _holds_mdp(file: Path) -> bool:
+def _kind(file: Path) -> Literal["model", "labeled", "numbered"]:
+    """Tell a model from an MDP whose states are labels, and from one whose states are numbers."""
     if not zipfile.is_zipfile(file):
-        return file.suffix.lower() in (".csv", ".tsv")
+        return "labeled" if file.suffix.lower() in (".csv", ".tsv") else "model"
     with zipfile.ZipFile(file) as archive:
-        return "model.npy" not in archive.namelist()
+        names = archive.namelist()
+    return "model" if "model.npy" in names else "labeled" if "mdp_states.npy" in names else "numbered"
 
 
 def simulate(result: Solution | Flow | StrPath, **options: Unpack[SimulateOptions]) -> Simulation:

@@ -49,6 +49,8 @@ def maps(axes: Mapping[str, Array], fields: Mapping[str, Array], logs: Sequence[
         panel.set(xlabel=_text(x))
         if x in logs:
             panel.set(xscale="log")
+        elif axes[x].dtype.kind == "f":
+            panel.locator_params(axis="x", nbins=6)
         marker = "o" if len(axes[x]) <= MOST_TICKS else None
         if not y:
             panel.plot(axes[x], shown, marker=marker)

@@ -26,7 +26,7 @@ MOST_TRAFFIC = 1 << 28  # bytes: each shard takes a copy of the problem there an
 class Sweep(Result):
     """A table with a row for each combination, in which the last parameter varies fastest.
 
-    Its columns are the parameters, "value", the actions, each mean under its text, "error", "gap", "status" and "message".
+    Its columns are the parameters, "value", the actions, "mean(EXPR)", "error", "gap", "status" and "message".
     With several probes, "value" and the actions have a second axis. A combination that failed has NaN and a message.
     """
 
@@ -45,7 +45,8 @@ class Sweep(Result):
             for name, array in found.items():
                 table = array.reshape(len(self), array.shape[-1])
                 by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", "stop")))
-                columns[name + "_" * (name in columns)] = table if by_probe else table[:, 0]
+                key = f"mean({name})" if prefix == "mean_" else name
+                columns[key + "_" * (key in columns)] = table if by_probe else table[:, 0]
         return columns
 
     def __getitem__(self, name: str) -> Array:
@@ -86,7 +87,7 @@ class Sweep(Result):
         """Return a column with an axis for each parameter, and gaps for combinations that have no run."""
         column, shape = self[name], [len(axis["values"]) for axis in self.summary["vary"]]
         whole = np.full((math.prod(shape), *column.shape[1:]), "" if column.dtype.kind == "U" else np.nan, column.dtype)
-        whole[[run["index"] for run in self.runs]] = column
+        whole[[entry["index"] for entry in self.runs]] = column
         return whole.reshape(*shape, *column.shape[1:])
 
     def plot(self, column: str = "value", probe: int = 0) -> "Figure":
@@ -104,11 +105,13 @@ class Sweep(Result):
             super().save(path)
 
     def _rows(self) -> Rows:
-        return [
-            {**run["set"], **row, **run.get("means", {}), "error": run["error"], "status": run["status"]}
-            for run in self.runs
-            for row in [probe_row(probe, "value") for probe in run["probes"] or ()] or [{}]
-        ]
+        rows = []
+        for entry in self.runs:
+            varied = {axis["name"]: entry["set"][axis["name"]] for axis in self.summary["vary"]}
+            means = {f"mean({name})": mean for name, mean in entry.get("means", {}).items()}
+            for row in [probe_row(probe, "value") for probe in entry["probes"] or ()] or [{}]:
+                rows.append({**varied, **row, **means, "error": entry["error"], "status": entry["status"]})
+        return rows
 
 
 def sweep(
