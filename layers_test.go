@@ -29,7 +29,9 @@ func TestImportsPointDown(t *testing.T) {
 		}
 	}
 	const module = "github.com/lehr-solver/lehr"
-	short := func(path string) string { return strings.TrimPrefix(filepath.ToSlash(filepath.Clean(path)), "internal/") }
+	short := func(path string) string {
+		return strings.TrimPrefix(filepath.ToSlash(filepath.Clean(path)), "internal/")
+	}
 	err := filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return err

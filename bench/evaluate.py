@@ -2,16 +2,21 @@
 
 Both run on one core, and neither time includes reading files. SciPy's leaves out fitting its spline.
 The library is timed by the Go program in bench/evaluate, and the command as a whole process.
+The Python package is timed on its first call, which starts a process and reads the result.
 """
 
 import argparse
 import math
+import os
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import RegularGridInterpolator
 
 POINTS_BY_STATES = {1: 1025, 2: 257, 3: 49, 4: 17}
@@ -24,8 +29,19 @@ def model_text(states: int) -> str:
     return "\n".join([*lines, f"minimize = {{ running = '{states / 2}*cos({angle})', exit = 'cos({angle})' }}"])
 
 
-def race(lehr: str, timer: Path, states: int, count: int, folder: Path) -> tuple[float, float, float]:
-    """Return the seconds of SciPy, of the library and of the command."""
+def time_package(lehr: str, result: Path, points: NDArray[np.float64]) -> float:
+    os.environ.update(LEHR_BINARY=shutil.which(lehr) or lehr, GOMAXPROCS="1")
+    sys.path.insert(0, str(Path(__file__).parents[1] / "python" / "src"))
+    from lehr import load
+
+    solution = load(result)
+    began = time.perf_counter()
+    solution.value(points)
+    return time.perf_counter() - began
+
+
+def race(lehr: str, timer: Path, states: int, count: int, folder: Path) -> tuple[float, float, float, float]:
+    """Return the seconds of SciPy, of the library, of the command and of the Python package."""
     model, result, points, values = (folder / name for name in ("model.toml", "result.npz", "points.npy", "values.npz"))
     model.write_text(model_text(states))
     solve = [lehr, "solve", str(model), "--points", str(POINTS_BY_STATES[states]), "-o", str(result)]
@@ -49,7 +65,7 @@ def race(lehr: str, timer: Path, states: int, count: int, folder: Path) -> tuple
     with np.load(values) as ours:
         if not (apart := np.abs(ours["value"] - wanted).max()) < 1e-3:
             raise SystemExit(f"with {states} states the values differ by {apart}")
-    return theirs, library, command
+    return theirs, library, command, time_package(lehr, result, scattered)
 
 
 def main() -> int:
@@ -58,15 +74,15 @@ def main() -> int:
     parser.add_argument("--points", type=int, default=1_000_000)
     parser.add_argument("--least", type=float, default=0, help="fail if the library is not this many times as fast on every grid")
     args = parser.parse_args()
-    print(f"{'states':8}{'SciPy':>8}{'library':>9}{'ratio':>8}{'command':>9}{'ratio':>8}")
+    print(f"{'states':8}{'SciPy':>8}{'library':>9}{'ratio':>8}{'command':>9}{'ratio':>8}{'Python':>9}{'ratio':>8}")
     worst = math.inf
     with tempfile.TemporaryDirectory() as folder:
         timer = Path(folder) / "evaluate"
         subprocess.run(["go", "build", "-o", timer, "./evaluate"], cwd=Path(__file__).parent, check=True)
         for states in POINTS_BY_STATES:
-            theirs, library, command = race(args.lehr, timer, states, args.points, Path(folder))
-            print(f"{states:<8}{theirs:8.3f}{library:9.3f}{theirs / library:7.1f}x{command:9.3f}{theirs / command:7.1f}x")
-            worst = min(worst, theirs / library)
+            theirs, *ours = race(args.lehr, timer, states, args.points, Path(folder))
+            print(f"{states:<8}{theirs:8.3f}" + "".join(f"{seconds:9.3f}{theirs / seconds:7.1f}x" for seconds in ours))
+            worst = min(worst, theirs / ours[0])
     return int(worst < args.least)
 
 

@@ -31,7 +31,9 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			ctx, done := command.Context(), make(chan error, 1)
-			go func() { done <- serve(ctx, s, bufio.NewReader(command.InOrStdin()), bufio.NewWriter(command.OutOrStdout())) }()
+			go func() {
+				done <- serve(ctx, s, bufio.NewReader(command.InOrStdin()), bufio.NewWriter(command.OutOrStdout()))
+			}()
 			select { // a read cannot be interrupted
 			case err := <-done:
 				return err

@@ -73,7 +73,7 @@ func TestAJournalCanBeCutAnywhere(t *testing.T) {
 			t.Fatal(err)
 		}
 		reopen(t, path, 7)
-		want := append([]int{101, 202}[:min(max(length-len(header), 0)/4, 2)], 7)
+		want := slices.Concat([]int{101, 202}[:min(max(length-len(header), 0)/4, 2)], []int{7})
 		if got := reopen(t, path); !slices.Equal(got, want) {
 			t.Errorf("cut at %d, it holds %v, want %v", length, got, want)
 		}

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-import tomli_w
 
 from ._command import InputError, StrPath
 from ._mdp import MDP, as_mdp
@@ -28,6 +27,8 @@ def problem_file(problem: Problem, folder: Path) -> Path:
     if isinstance(problem, str | os.PathLike):
         return Path(problem)
     if isinstance(problem, Mapping):
+        import tomli_w
+
         path = folder / "model.toml"
         path.write_text(tomli_w.dumps(_plain(problem, "model")), encoding="utf-8")
         return path
