@@ -113,6 +113,18 @@ func TestLearnOwnsUpToAPoorFit(t *testing.T) {
 	}
 }
 
+// The value 0 solves this equation too, with infinite consumption. The true value is -625.
+func TestLearnRejectsAPolicyThatRunsAway(t *testing.T) {
+	s, err := lehr.Learn(t.Context(), compileForLearning(t, `
+		states.w = { range = [0, inf], spacing = "log" }
+		actions.c = { range = [0, inf] }
+		dynamics.dw = "(0.04*w - c)*dt"
+		maximize = { running = "-1/c", discount = 0.04 }`), lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"w": 1}}}, Iterations: 14})
+	if err == nil && math.Abs(s.Probes[0].Value+625) > 5**s.Error {
+		t.Errorf("%g with an error of %g", s.Probes[0].Value, *s.Error)
+	}
+}
+
 const disc = `
 states = { x = { range = [-1, 1] }, y = { range = [-1, 1] } }
 actions.u = { range = [-1, 1] }

@@ -14,6 +14,7 @@ type candidate struct {
 	net     *nn.Net
 	readers []*reader // by worker
 	damping float64
+	escape  float64     // the greatest speed of its paths while it was annealed
 	seen    [][]float64 // points along the paths of its policy
 	verdict verdict
 
@@ -33,7 +34,9 @@ func (t *trainer) newCandidate(f family) *candidate {
 	if c.design, c.larger = t.design(f, t.inner(c, 2048)); len(c.larger) == 0 {
 		return nil
 	}
-	t.grow(c)
+	if t.grow(c); c.net.First == 0 { // a polynomial is linear in its weights
+		c.damping = 1e-8
+	}
 	return c
 }
 
@@ -135,8 +138,9 @@ func (t *trainer) relaxation(c *candidate, heat float64) relaxation {
 			}
 			by.diffusion = append(by.diffusion, heat*speed*scale*scale)
 		}
-	} else if t.p.Horizon == 0 {
-		by.discount = heat * 4 * speed
+	} else if t.endless() {
+		c.escape = max(c.escape, speed) // a policy that is not yet stabilizing must not lower it
+		by.discount = heat * 4 * c.escape
 	}
 	return by
 }

@@ -129,6 +129,9 @@ func (d *domain) findCenter(rng *rand.Rand) error {
 	return nil
 }
 
+// endless reports whether paths can go arbitrarily far, for arbitrarily long.
+func (d *domain) endless() bool { return !d.bounded && d.p.Horizon == 0 }
+
 func (d *domain) centerPoint() []float64 {
 	point := make([]float64, len(d.axes)+1)
 	for i, a := range d.axes {

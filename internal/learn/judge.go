@@ -60,10 +60,11 @@ func (t *trainer) judge(ctx context.Context, c *candidate, count int) (verdict, 
 		values[j] = p.value
 	}
 	var v verdict
-	size := rootMeanSquare(values)
+	size, lost := rootMeanSquare(values), 0.0
 	for j := range paths {
 		p := &paths[j]
 		p.exposure += p.lost * size
+		lost += p.lost / float64(len(paths))
 		v.exposure += p.exposure / float64(len(paths))
 		v.life += p.life / float64(len(paths))
 	}
@@ -82,7 +83,8 @@ func (t *trainer) judge(ctx context.Context, c *candidate, count int) (verdict, 
 	const doubt, rounding = 0.15, 1e-14
 	v.scale = max(v.scale, 1e-3*size)
 	v.error += doubt*v.exposure + rounding*v.scale
-	if !finite(v.error, v.scale) {
+	// If many paths are lost, even the size is unknown: v = 0 solves the equation of one who spends without limit.
+	if !finite(v.error, v.scale) || lost > 0.25 {
 		v.error, v.exposure, v.scale = math.Inf(1), math.Inf(1), 0
 	}
 	return v, seen, true

@@ -11,6 +11,9 @@ import (
 // annealing is the heat of a new candidate's first steps.
 var annealing = []float64{1, 1, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01}
 
+// cooling replaces the first four of those where only the discount ends a path.
+var cooling = []float64{1, 1, 1, 1, 1, 1, 0.8, 0.65, 0.5, 0.5, 0.4, 0.4, 0.3, 0.3}
+
 const (
 	roundSteps = 10
 	slightWork = 3e10 // multiplications that are not worth saving
@@ -90,7 +93,10 @@ func (t *trainer) round(c *candidate) {
 		heats = heats[:5]
 	}
 	if c.rounds == 0 {
-		heats = append(annealing[:len(annealing):len(annealing)], heats[:5]...)
+		heats = slices.Concat(annealing, heats[:5])
+	}
+	if c.rounds == 0 && t.endless() { // a hasty fall of the discount would jump to a solution under which paths run away
+		heats = slices.Concat(cooling, heats[4:])
 	}
 	if c.rounds > 1 && c.rate > 0.75 && len(c.larger) > 0 {
 		t.grow(c)

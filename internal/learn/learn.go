@@ -131,8 +131,9 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 	default:
 		t.actorCritic()
 	}
-	if t.best == nil || !finite(t.best.verdict.error) {
-		return nil, errors.Join(errors.New("no network gave a finite residual"), context.Cause(ctx))
+	if !finite(t.best.verdict.error) {
+		return nil, errors.New("lehr learn found no policy whose paths end, or stay within bounds and finite; " +
+			"the value may be infinite, or an action may need a finite range")
 	}
 	t.confirm()
 	result := &Result{Field: &Field{Design: t.best.design, Weights: t.best.net.Weights, problem: p},
@@ -261,8 +262,10 @@ func (t *trainer) adopt(c *candidate) {
 	if !finite(c.verdict.exposure) {
 		return
 	}
-	t.seen, t.life = c.seen, c.verdict.life
-	points := pick(t.rng, c.seen, 1024)
+	if t.life = c.verdict.life; !t.endless() || c.verdict.exposure < c.verdict.scale/2 { // a poor policy may wander anywhere
+		t.seen = c.seen
+	}
+	points := pick(t.rng, t.seen, 1024)
 	t.measure(points, false)
 	parts := t.evaluate(points, c.design.base(t.p), c.design.factor(t.p))
 	rest := c.values(points)
