@@ -80,7 +80,8 @@ func (e Environment) compile(soft bool) (learn.Environment, error) {
 		a := gibbs.Action{Kind: gibbs.Interval, Lo: inner.Graph.Const(set.Lo), Hi: inner.Graph.Const(set.Hi)}
 		switch n := len(set.Values); {
 		case n > 0:
-			a = gibbs.Action{Kind: gibbs.Finite, Values: slices.Clone(set.Values), Weights: slices.Repeat([]float64{1 / float64(n)}, n)}
+			uniform := slices.Repeat([]float64{1 / float64(n)}, n)
+			a = gibbs.Action{Kind: gibbs.Finite, Values: slices.Clone(set.Values), Weights: uniform}
 		case !(set.Lo < set.Hi):
 			return inner, fault.New("Actions[%d] needs Values, or Lo below Hi", i)
 		case soft && math.IsInf(set.Hi-set.Lo, 0):

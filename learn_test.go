@@ -95,7 +95,8 @@ func TestLearnFindsClosedForms(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			const tol = 5e-3
-			s := mustLearn(t, c.model, lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{c.at}, Tau: c.tau, Tol: tol}, Iterations: 200})
+			o := lehr.Options{At: []lehr.Point{c.at}, Tau: c.tau, Tol: tol}
+			s := mustLearn(t, c.model, lehr.LearnOptions{Options: o, Iterations: 200})
 			if off := math.Abs(s.Probes[0].Value - c.want); off > tol*c.want || off > 5**s.Error+1e-9 || s.Short != "" {
 				t.Errorf("%g with an error of %g, want %g; %s", s.Probes[0].Value, *s.Error, c.want, s.Short)
 			}
@@ -119,7 +120,8 @@ func TestLearnRejectsAPolicyThatRunsAway(t *testing.T) {
 		states.w = { range = [0, inf], spacing = "log" }
 		actions.c = { range = [0, inf] }
 		dynamics.dw = "(0.04*w - c)*dt"
-		maximize = { running = "-1/c", discount = 0.04 }`), lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"w": 1}}}, Iterations: 14})
+		maximize = { running = "-1/c", discount = 0.04 }`),
+		lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"w": 1}}}, Iterations: 14})
 	if err == nil && math.Abs(s.Probes[0].Value+625) > 5**s.Error {
 		t.Errorf("%g with an error of %g", s.Probes[0].Value, *s.Error)
 	}
@@ -209,7 +211,8 @@ func TestLearnRefusesByName(t *testing.T) {
 		options     lehr.LearnOptions
 	}{
 		{want: "reflect", model: `states.x = { range = [0, 1], boundary = ["exit", "reflect"] }` + rest},
-		{want: "regimes, and z", model: `states = { x = { range = [0, 1] }, z = { values = [1, 2], rates = [[0, 1], [1, 0]] } }` + rest},
+		{want: "regimes, and z", model: `states.x = { range = [0, 1] }
+			states.z = { values = [1, 2], rates = [[0, 1], [1, 0]] }` + rest},
 		{want: "`start`", model: `states.x = { range = [0, inf] }` + rest},
 		{want: "`stop`", model: strings.Replace(disc, "exit =", "stop = 1, exit =", 1)},
 		{want: "`inside`", model: strings.Replace(disc, "< 1", "< -1", 1)},
@@ -235,7 +238,8 @@ func TestLearnRefusesByName(t *testing.T) {
 func TestAnInterruptedFitStillAnswers(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s, err := lehr.Learn(ctx, compileForLearning(t, disc), lehr.LearnOptions{Options: lehr.Options{Progress: func(string) { cancel() }}})
+	s, err := lehr.Learn(ctx, compileForLearning(t, disc),
+		lehr.LearnOptions{Options: lehr.Options{Progress: func(string) { cancel() }}})
 	if err != nil || !strings.Contains(s.Short, "interrupted") || !(*s.Error > 0) {
 		t.Errorf("%+v: %v", s, err)
 	}

@@ -82,7 +82,7 @@ def report(run: Run, answer: dict[str, Any]) -> bool:
     scale = max(abs(known["value"]) for _, known in pairs)
     off = max(abs(found["value"] - known["value"]) for found, known in pairs) / scale
     claimed, actions, network = answer["error"] / scale, action_error(pairs), answer["network"]
-    passed = off <= (run.within or run.known["within"]) and off <= 5 * claimed + 1e-6
+    passed: bool = off <= (run.within or run.known["within"]) and off <= 5 * claimed + 1e-6
     if run.within is None and actions > run.known.get("action_within", math.inf):
         passed = False
     cells = (

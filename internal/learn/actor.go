@@ -51,7 +51,7 @@ func newActor(p *problem.Problem, points [][]float64, rng *rand.Rand) *actor {
 			values[j] = point[i]
 		}
 		mean, sd := moments(values)
-		if sd == 0 {
+		if sd <= 1e-9*math.Abs(mean) {
 			sd = 1
 		}
 		a.inputs = append(a.inputs, Input{i, mean, sd})

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -84,8 +85,9 @@ func (t *trainer) boundaryBlocks(c *candidate, rows int) []block {
 		points = t.edge(t.rng, rows/3, func(n int) [][]float64 { return t.inner(c, n) })
 	}
 	if t.fitsTerminal(c) {
+		byTime := func(a, b []float64) int { return cmp.Compare(a[t.states], b[t.states]) }
 		for some := range slices.Chunk(t.inner(c, rows), 3) {
-			last := slices.Clone(slices.MaxFunc(some, func(a, b []float64) int { return int(math.Copysign(1, a[t.states]-b[t.states])) }))
+			last := slices.Clone(slices.MaxFunc(some, byTime))
 			last[t.states] = t.p.Horizon
 			points = append(points, last)
 		}

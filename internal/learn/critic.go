@@ -79,7 +79,7 @@ func (t *trainer) pathsCritic(c *candidate, coach *coach) func() {
 	return func() {
 		m.dt[0] = t.typicalStep(c) / 2
 		critic.iterate(t.ctx, func(n int) [][]float64 { return t.inner(c, n) }, t.boundaryBlocks(c, c.rows()))
-		c.net = c.net.Layout.With(critic.net.Weights)
+		c.net = c.net.With(critic.net.Weights)
 	}
 }
 

@@ -135,7 +135,8 @@ func newBlackBoxCritic(box *blackBox, points [][]float64, gain float64, rng *ran
 	d := Design{Gain: gain, Ansatz: Ansatz{Center: make([]float64, box.States), Width: slices.Repeat([]float64{1}, box.States)}}
 	d.Inputs = actor.inputs[:box.States] // without a horizon, the first features are the states
 	d.Shape = dense(p, d.features(p)[:box.States])[1]
-	return newMartingale(p, d, nn.NewLayout(d.Shape, nil).Random(rng), box, newCoach(actor, o.Method, rng), &nn.Squares{Pool: o.Pool}, o.Tau)
+	weights := nn.NewLayout(d.Shape, nil).Random(rng)
+	return newMartingale(p, d, weights, box, newCoach(actor, o.Method, rng), &nn.Squares{Pool: o.Pool}, o.Tau)
 }
 
 // assess measures the policy by fresh paths: the likeliest actions at τ = 0, and else the actor's draws.

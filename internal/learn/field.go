@@ -137,7 +137,7 @@ func newChart(p *problem.Problem, d *Design, order int, pairs [][2]int) *chart {
 	}
 	entries, seconds := number(sums, len(inputs))
 	c := &chart{layout: nn.NewLayout(d.Shape, seconds), channels: len(bases)}
-	outputs := append(inputs, bases...) //nolint:gocritic // inputs is not used again
+	outputs := slices.Concat(inputs, bases)
 	for channel, sum := range sums {
 		for _, key := range sortedPartials(sum) {
 			c.links, outputs = append(c.links, link{channel, entries[key]}), append(outputs, sum[key])

@@ -119,7 +119,8 @@ func (c *coach) addSlope(s sample) {
 		weight := c.logRatio(d, out, s.old)
 		for j, a := range d.advantage {
 			ratio := math.Exp(min(weight[j], 3))
-			if weight[j] = ratio * a / float64(len(s.draws)); c.method == PPO && (a < 0 && ratio > 1+clip || a > 0 && ratio < 1-clip) {
+			weight[j] = ratio * a / float64(len(s.draws))
+			if c.method == PPO && (a < 0 && ratio > 1+clip || a > 0 && ratio < 1-clip) {
 				weight[j] = 0
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -54,41 +53,6 @@ type Result struct {
 	Anchors    [][]float64 // the points at which that was estimated
 	Iterations int
 	Short      string // why it is short of the tolerance, if it is
-}
-
-// MostStates is the number of states past which a problem is refused.
-const MostStates = 500
-
-// Supports returns the fault that names what this package cannot take in a problem, or nil.
-func Supports(p *problem.Problem) error {
-	switch {
-	case len(p.Regimes) > 0:
-		name := p.Regimes[0].Var.Name
-		return p.Fault("states."+name, "lehr learn does not take regimes, and %s is one; use lehr solve", name)
-	case p.Stop != nil:
-		return p.Fault("stop", "lehr learn does not take `stop`; use lehr solve")
-	case len(p.States) == 0:
-		return fault.New("lehr learn needs [states]; use lehr solve for a static problem")
-	case len(p.States) > MostStates:
-		return fault.New("lehr learn takes at most %d states, and the model has %d", MostStates, len(p.States))
-	}
-	refused := map[problem.Boundary]string{problem.Reflect: `"reflect" or { slope }`, problem.Constrain: `"constrain"`,
-		problem.Periodic: `"periodic"`}
-	ends := p.Horizon > 0 || !p.Discount.Is(0) || p.Inside != nil
-	for _, name := range p.StateNames {
-		for _, s := range p.States[name.First:][:name.Size] {
-			for _, end := range s.Ends {
-				if kind, ok := refused[end.Kind]; ok {
-					return p.Fault("states."+name.Name, "lehr learn does not take boundary = %s, which %s has; use lehr solve", kind, name.Name)
-				}
-				ends = ends || end.Kind == problem.Exit
-			}
-		}
-	}
-	if !ends {
-		return p.Fault("discount", "the process never ends and `discount` is 0, so lehr learn has no value to find")
-	}
-	return nil
 }
 
 // A trainer is one fit under way.
@@ -148,7 +112,8 @@ func newTrainer(ctx context.Context, p *problem.Problem, o Options) (t *trainer,
 	if err := Supports(p); err != nil {
 		return nil, err
 	}
-	t = &trainer{Options: o, budget: newBudget(ctx, o.Iterations), rng: rand.New(rand.NewPCG(o.Seed, 1)), life: 1, gain: 1, caution: 1.5}
+	t = &trainer{Options: o, budget: newBudget(ctx, o.Iterations), rng: rand.New(rand.NewPCG(o.Seed, 1))}
+	t.life, t.gain, t.caution = 1, 1, 1.5
 	t.squares.Pool = o.Pool
 	// A step holds J, which has up to 8 rows a weight, and two square matrices.
 	t.mostWeights = min(2600, int(math.Sqrt(float64(o.Memory)/(8*12))))
@@ -178,52 +143,12 @@ func newTrainer(ctx context.Context, p *problem.Problem, o Options) (t *trainer,
 	return t, cmp.Or(t.checkBreaches(), t.checkFinite())
 }
 
-// checkBreaches returns the fault of the first breach that holds at a probe or at one of the first points drawn.
-func (t *trainer) checkBreaches() error {
-	points := append(t.inside(t.probes), t.seen...)
-	for _, b := range t.Breaches {
-		if j := slices.IndexFunc(t.evaluate(points, b.Where)[0], func(x float64) bool { return x > 0 }); j >= 0 {
-			return b.Fault(points[j])
-		}
-	}
-	return nil
-}
-
 // admit judges a field that was fitted before.
 func (t *trainer) admit(f *Field) {
 	chart := newChart(t.p, &f.Design, 2, t.pairs)
 	c := &candidate{design: f.Design, net: chart.layout.With(f.Weights), readers: chart.readers(t.Pool), seen: t.seen}
 	t.review(c)
 	t.short = "the saved network is no better than that"
-}
-
-// checkFinite blames the model if its terms or amounts are not numbers at the first points drawn.
-func (t *trainer) checkFinite() error {
-	flat := nn.NewColumns(t.source())
-	for _, b := range newBlocks(t.seen, 1) {
-		for k, x := range t.choosers[0].choose(b.points, flat, relaxation{}) {
-			if !math.IsNaN(x) {
-				continue
-			}
-			if err := t.p.Explain(pointAt(b.points, k%nn.Block), nil); err != nil {
-				return err
-			}
-		}
-	}
-	edge := t.edge(t.rng, 64*min(1, len(t.ansatz.amounts(t.p))), func(n int) [][]float64 { return pick(t.rng, t.seen, n) })
-	for _, point := range t.seen[:min(len(t.seen), int(math.Ceil(min(1, t.p.Horizon)))*512)] {
-		edge = append(edge, append(slices.Clone(point[:t.states]), t.p.Horizon))
-	}
-	_, paid := t.end(edge)
-	for j, amount := range paid {
-		if key := "exit"; !finite(amount) {
-			if t.p.Horizon > 0 && edge[j][t.states] == t.p.Horizon {
-				key = "terminal"
-			}
-			return t.p.Fault(key, "`%s` is %v at %s", key, amount*t.p.Sign, t.p.Describe(edge[j]))
-		}
-	}
-	return nil
 }
 
 func (t *trainer) met() bool { return t.best.verdict.error <= t.Tol*t.best.verdict.scale }

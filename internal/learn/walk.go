@@ -116,7 +116,10 @@ func collect[T any](paths []T, of func(T) []float64) [][]float64 {
 
 // settle cuts the last step of each path where it left the domain. If amounts are fitted, it adds how far the value is off.
 func (t *trainer) settle(c *candidate, ended []*path) {
-	left := ended[:min(1, len(c.design.amounts(t.p)))*len(ended)]
+	left := ended
+	if len(c.design.amounts(t.p)) == 0 { // they all ended at the horizon, exactly
+		left = nil
+	}
 	for _, p := range left {
 		p.dt /= floats.Distance(p.before, p.point, 1)
 	}

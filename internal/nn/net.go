@@ -10,7 +10,8 @@ import (
 	"slices"
 )
 
-// A Shape describes the function N(φ) = w₁·h₁ + w₂·h₂ + Σ cⱼ Termⱼ(φ), with h₁ = tanh(W₁φ + b₁) and h₂ = tanh(W₂h₁ + b₂).
+// A Shape describes the function N(φ) = w₁·h₁ + w₂·h₂ + Σ cⱼ Termⱼ(φ),
+// with h₁ = tanh(W₁φ + b₁) and h₂ = tanh(W₂h₁ + b₂).
 type Shape struct {
 	Inputs        int
 	First, Second int     // the widths of the layers; either may be 0
