@@ -86,8 +86,8 @@ type FlowResult struct {
 	// Laws holds the policy at the node nearest to the first probe, for each time in Trace.
 	Laws []ActionLaw `json:"-"`
 
-	// Final is the policy at Until, with its regularized value, for Eval and Simulate.
-	// It is nil for policy gradient on a grid, whose policy is a table on the nodes alone.
+	// Final is the policy at Until, or where time ran out, with its regularized value, for Eval and Simulate.
+	// It is nil for policy gradient that was cut short, or on a grid, where its policy is a table on the nodes alone.
 	Final *Solution `json:"-"`
 
 	problem *Problem
@@ -169,7 +169,7 @@ func (j *flowJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 		}
 	}
 	out, notes := new(grid.Outcome), new(flowNotes)
-	gap, err := j.follow(ctx, s, func(v visit) error {
+	gap, short, err := j.follow(ctx, s, func(v visit) error {
 		if v.index == 0 {
 			out.Fields, *notes = nil, flowNotes{}
 		}
@@ -186,8 +186,9 @@ func (j *flowJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 				return err
 			}
 		}
+		v.Policy.Field = slices.Clone(v.Policy.Field)
 		out.Fields = append(out.Fields, oneField(v.Value, grid.Pays, 1), oneField(v.Regularized, grid.Pays, 1),
-			oneField(slices.Clone(v.Policy.Field), grid.Pays, 0))
+			oneField(v.Policy.Field, grid.Pays, 0))
 		for _, action := range actions {
 			out.Fields = append(out.Fields, rawField(action, grid.Free))
 		}
@@ -195,7 +196,7 @@ func (j *flowJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 		notes.policies = append(notes.policies, v.Policy)
 		return nil
 	})
-	out.Gap, out.Numbers, out.Extra = gap, notes.numbers, notes
+	out.Gap, out.Short, out.Numbers, out.Extra = gap, short, notes.numbers, notes
 	return out, err
 }
 
@@ -210,11 +211,13 @@ func rawField(values []float64, edge grid.Edge) grid.Field {
 
 func (j *flowJob) report(result *grid.Result) (*FlowResult, error) {
 	notes := result.Extra.(*flowNotes)
+	j.reported = min(j.reported, len(notes.moments))
+	overtaken := j.gradient && result.Short != "" // the descent went on, and overwrote the last policy's tables
 	f := &FlowResult{Trajectory: j.trajectory(result), Short: result.Short, Atlas: j.atlas(result), Laws: notes.laws[:j.reported]}
 	each := len(result.Fields) / len(notes.moments)
 	for k, m := range notes.moments {
 		fields := result.Fields[k*each:][:each]
-		solution, err := j.solution(result, fields, notes.policies[k], m.Tau, k == len(notes.moments)-1)
+		solution, err := j.solution(result, fields, notes.policies[k], m.Tau, k == len(notes.moments)-1 && !overtaken)
 		if err != nil {
 			return nil, err
 		}

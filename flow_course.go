@@ -2,6 +2,7 @@ package lehr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -77,20 +78,32 @@ const (
 	cheap = 150
 )
 
-// follow visits the course's times on one site, and returns the error that the integrator left in the values.
-// That is measured against a looser run. If it is too large the visits begin again, from index 0.
-func (c *course) follow(ctx context.Context, s site, see func(visit) error) (gap float64, err error) {
-	if c.step > 0 || c.share > 0 && s.states() > cheap {
-		_, scale, err := c.pass(ctx, s, c.tol, see)
+// follow visits the course's times on one site, and returns the error that the integrator left in the values. If time runs
+// out on the only site there is, the visits made so far stand: short then says so, and the error is NaN.
+func (c *course) follow(ctx context.Context, s site, see func(visit) error) (gap float64, short string, err error) {
+	seen, reached := 0, 0.0
+	gap, err = c.integrate(ctx, s, func(v visit) error {
+		seen = v.index
+		if err := see(v); err != nil {
+			return err
+		}
+		seen, reached = v.index+1, v.S
+		return nil
+	})
+	if seen > 0 && s.only() && errors.Is(err, context.DeadlineExceeded) {
+		return math.NaN(), fmt.Sprintf("%v after s = %.6g, with no estimate of the error", context.Cause(ctx), reached), nil
+	}
+	return gap, "", err
+}
+
+// integrate measures its error against a looser run. If that is too large the visits begin again, from index 0.
+func (c *course) integrate(ctx context.Context, s site, see func(visit) error) (gap float64, err error) {
+	tight, scale, err := c.pass(ctx, s, c.tol, see)
+	if err != nil || c.step > 0 || c.share > 0 && s.states() > cheap {
 		return max(c.share, c.tol/100) * scale, err
 	}
 	loose, _, err := c.pass(ctx, s, 10*c.tol, func(visit) error { return nil })
 	for err == nil {
-		var tight [][]float64
-		var scale float64
-		if tight, scale, err = c.pass(ctx, s, c.tol, see); err != nil {
-			break
-		}
 		off, size := 0.0, math.SmallestNonzeroFloat64
 		for k, sample := range tight {
 			off, size = max(off, floats.Distance(sample, loose[k], math.Inf(1))), max(size, floats.Norm(sample, math.Inf(1)))
@@ -99,6 +112,7 @@ func (c *course) follow(ctx context.Context, s site, see func(visit) error) (gap
 			return c.share * scale, nil
 		}
 		loose, c.tol = tight, c.tol/10
+		tight, scale, err = c.pass(ctx, s, c.tol, see)
 	}
 	return 0, err
 }
@@ -221,6 +235,8 @@ func (l *ledger) at(s site, v visit) clerk {
 
 func (l *ledger) post(result *grid.Result, trace []Moment) {
 	for k, e := range l.entries {
-		e.set(&trace[e.moment].Probes[e.probe], result.Numbers[k].Value)
+		if e.moment < len(trace) { // time may have run out in the middle of a visit
+			e.set(&trace[e.moment].Probes[e.probe], result.Numbers[k].Value)
+		}
 	}
 }

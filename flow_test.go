@@ -292,6 +292,19 @@ func numbered(t *testing.T) *lehr.Problem {
 	return p
 }
 
+// Ten steps of 0.1 move the logits apart by 1. The ten million that would follow take far more than a second.
+func TestOutOfTimeKeepsTheTrace(t *testing.T) {
+	o := lehr.FlowOptions{Options: lehr.Options{Seconds: 1}, Descent: lehr.Descent{Record: []float64{1, 1e6}, Step: 0.1}, Schedule: "0"}
+	f, err := lehr.Flow(t.Context(), numbered(t), o)
+	if err != nil || len(f.Trace) != 1 || f.Error != nil || !strings.Contains(f.Short, "time limit was reached after s = 1,") {
+		t.Fatalf("got %+v and %v, want the first time alone", f, err)
+	}
+	want := 2 / (1 + math.E)
+	wantNear(t, "the value", f.Trace[0].Probes[0].Value, want, 1e-9)
+	back, _, _ := saveBoth(t, f)
+	wantNear(t, "the saved policy's value", back.Final.Probes[0].Value, want, 1e-9)
+}
+
 func TestInitialOfAnMDP(t *testing.T) {
 	o := lehr.FlowOptions{Descent: recording(1), Start: lehr.Start{Initial: "3*action"}, Schedule: "0"}
 	wantNear(t, "the value", mustFlow(t, numbered(t), o).Trace[0].Probes[0].Value, 2/(1+math.Exp(1-3)), 1e-9)

@@ -12,27 +12,9 @@ import (
 
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/data"
-	"github.com/lehr-solver/lehr/model"
 )
 
 var casePaths = flag.Int("paths", 0, "simulate every probe of every case with this many paths, and not just a sample of them")
-
-func solveText(t *testing.T, text string, o lehr.Options) *lehr.Solution {
-	t.Helper()
-	m, err := model.Parse("test.toml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := lehr.Compile(m, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := lehr.Solve(t.Context(), p, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
 
 func checkBySimulation(t *testing.T, s *lehr.Solution, paths int, bias float64) {
 	t.Helper()

@@ -13,21 +13,15 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/lehr-solver/lehr"
-	"github.com/lehr-solver/lehr/model"
 )
 
-// pose compiles a model written on few lines: a semicolon ends a line.
-func pose(t testing.TB, text string) *lehr.Problem {
+func solveText(t *testing.T, text string, o lehr.Options) *lehr.Solution {
 	t.Helper()
-	m, err := model.Parse("model.toml", []byte(strings.ReplaceAll(text, ";", "\n")))
+	s, err := lehr.Solve(t.Context(), compiled(text), o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := lehr.Compile(m, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return s
 }
 
 func gaussianCDF(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
@@ -49,7 +43,7 @@ func along(name string, xs ...float64) (points []lehr.Point) {
 
 func (c closedForm) check(t *testing.T) {
 	t.Parallel()
-	s, err := lehr.Solve(t.Context(), pose(t, c.model), lehr.Options{At: c.at, Tol: c.tol})
+	s, err := lehr.Solve(t.Context(), posed(c.model), lehr.Options{At: c.at, Tol: c.tol})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -297,7 +291,7 @@ func TestGridOptimumLiesWithinGap(t *testing.T) {
 			}
 		}
 		gap := math.Pow(10, -float64(seed%9))
-		s, err := lehr.Solve(t.Context(), pose(t, m.text()), lehr.Options{At: along("x", 1, 2, 3, 4, 5), Gap: gap})
+		s, err := lehr.Solve(t.Context(), posed(m.text()), lehr.Options{At: along("x", 1, 2, 3, 4, 5), Gap: gap})
 		if err != nil || s.Status != lehr.Certified || *s.Gap > gap || s.Error != nil {
 			t.Fatalf("seed %d: %+v, %v", seed, s, err)
 		}
@@ -326,7 +320,7 @@ func TestInfiniteValuesAreRefused(t *testing.T) {
 			if strings.Contains(text, "dy =") {
 				at["y"] = 0
 			}
-			s, err := lehr.Solve(t.Context(), pose(t, text), lehr.Options{At: []lehr.Point{at}})
+			s, err := lehr.Solve(t.Context(), posed(text), lehr.Options{At: []lehr.Point{at}})
 			if !lehr.IsBadInput(err) || !strings.Contains(err.Error(), "not finite") {
 				t.Errorf("got %+v, %v", s, err)
 			}
@@ -341,7 +335,7 @@ const swirl = `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}; [actions]
 func TestThreadsDoNotChangeTheAnswer(t *testing.T) {
 	var answers [][]float64
 	for _, threads := range []int{1, 2, 5} {
-		s, err := lehr.Solve(t.Context(), pose(t, swirl), lehr.Options{At: plane, Points: []int{301, 203}, Threads: threads})
+		s, err := lehr.Solve(t.Context(), posed(swirl), lehr.Options{At: plane, Points: []int{301, 203}, Threads: threads})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -353,7 +347,7 @@ func TestThreadsDoNotChangeTheAnswer(t *testing.T) {
 }
 
 func TestBudgetsAreSaidPlainly(t *testing.T) {
-	p := pose(t, swirl)
+	p := posed(swirl)
 	s, err := lehr.Solve(t.Context(), p, lehr.Options{At: plane, Tol: 1e-10, Memory: 20e6})
 	if err != nil || !strings.Contains(s.Short, "--memory") || !(*s.Error > 1e-10) {
 		t.Errorf("too little memory: %+v, %v", s, err)
@@ -362,7 +356,7 @@ func TestBudgetsAreSaidPlainly(t *testing.T) {
 	if err != nil || !strings.Contains(s.Short, "stalled") || s.Status != lehr.Certified {
 		t.Errorf("a gap below rounding: %+v, %v", s, err)
 	}
-	s, err = lehr.Solve(t.Context(), pose(t, strings.Replace(swirl, "[-1, 1]}", "[-1, 1], points = 9}", 1)), lehr.Options{At: plane})
+	s, err = lehr.Solve(t.Context(), posed(strings.Replace(swirl, "[-1, 1]}", "[-1, 1], points = 9}", 1)), lehr.Options{At: plane})
 	if err != nil || !strings.Contains(s.Short, "9 points fixed for x") {
 		t.Errorf("one coarse axis: %+v, %v", s, err)
 	}
@@ -373,7 +367,7 @@ func TestBudgetsAreSaidPlainly(t *testing.T) {
 }
 
 func TestThresholdLiesBetweenNodes(t *testing.T) {
-	s, err := lehr.Solve(t.Context(), pose(t, `[states]; S = {range = [0, inf], spacing = "log"}
+	s, err := lehr.Solve(t.Context(), posed(`[states]; S = {range = [0, inf], spacing = "log"}
 		[dynamics]; dS = "0.05*S*dt + 0.3*S*dW"; [maximize]; discount = 0.05; stop = "max(100 - S, 0)"`),
 		lehr.Options{At: along("S", 100)})
 	if err != nil {
@@ -388,7 +382,7 @@ func TestThresholdLiesBetweenNodes(t *testing.T) {
 func TestMeans(t *testing.T) {
 	const plain = `[states]; x = {range = [-inf, inf], start = 0}; y = {range = [0, 1], boundary = "reflect"}
 		[dynamics]; dx = "(y - x)*dt + dW1"; dy = "0.5*dW2"; [minimize]; discount = 1; running = "x^2"`
-	s, err := lehr.Solve(t.Context(), pose(t, plain), lehr.Options{Means: []string{"x", "y^2"}, Tol: 1e-3})
+	s, err := lehr.Solve(t.Context(), posed(plain), lehr.Options{Means: []string{"x", "y^2"}, Tol: 1e-3})
 	if err != nil || math.Abs(s.Means["x"]-0.5) > 1e-3 || math.Abs(s.Means["y^2"]-1.0/3) > 1e-3 {
 		t.Errorf("%+v, %v", s, err)
 	}
@@ -399,7 +393,7 @@ func TestMeans(t *testing.T) {
 		"drifts": `[states]; x = {range = [-inf, inf], start = 0}; [dynamics]; dx = "dt + dW"
 			[minimize]; discount = 1; running = "exp(-x^2)"`,
 	} {
-		if s, err := lehr.Solve(t.Context(), pose(t, text), lehr.Options{Means: []string{"x"}}); !lehr.IsBadInput(err) ||
+		if s, err := lehr.Solve(t.Context(), posed(text), lehr.Options{Means: []string{"x"}}); !lehr.IsBadInput(err) ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("wanted %q, got %+v, %v", want, s, err)
 		}
@@ -410,7 +404,7 @@ const americanPut = `[states]; S = {range = [0, inf], spacing = "log"}; [let]; p
 	[dynamics]; dS = "0.06*S*dt + 0.2*S*dW"; [maximize]; horizon = 1; discount = 0.06; terminal = "payoff"; stop = "payoff"`
 
 func TestStoppingRegionIsOnePiece(t *testing.T) {
-	s, err := lehr.Solve(t.Context(), pose(t, americanPut), lehr.Options{At: along("S", 36)})
+	s, err := lehr.Solve(t.Context(), posed(americanPut), lehr.Options{At: along("S", 36)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -438,7 +432,7 @@ func TestProbesWhereTheValueVanishes(t *testing.T) {
 		[maximize]; running = "S - 0.04"; discount = 0.02; stop = 0`
 	for text, prices := range map[string][]float64{leland: {0.02, 0.001}, americanPut: {150, 2000}} {
 		for _, price := range prices {
-			s, err := lehr.Solve(t.Context(), pose(t, text), lehr.Options{At: along("S", price), Seconds: 20})
+			s, err := lehr.Solve(t.Context(), posed(text), lehr.Options{At: along("S", price), Seconds: 20})
 			if err != nil || s.Short != "" || math.Abs(s.Probes[0].Value) > 1e-8 {
 				t.Errorf("at %g: %+v, %v", price, s, err)
 			}

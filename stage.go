@@ -55,6 +55,7 @@ type site interface {
 	chain() chain.Tabulator
 	states() int
 	exact() bool // the chain is the problem itself, and no discretization
+	only() bool  // no coarser chain has an answer to fall back on, and no finer one follows
 
 	guess() []float64 // the job's first field on the grid before, or nil
 	optimum(ctx context.Context, guess []float64, share float64) ([]float64, error)

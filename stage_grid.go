@@ -158,6 +158,7 @@ type gridSite struct {
 func (s gridSite) chain() chain.Tabulator { return s.Chain }
 func (s gridSite) states() int            { return s.Chain.Mesh().Size() }
 func (s gridSite) exact() bool            { return len(s.d.States) == 0 }
+func (s gridSite) only() bool             { return s.Fixed }
 func (s gridSite) guess() []float64       { return s.Guess }
 func (s gridSite) mass() []float64        { return s.Chain.Mass(s.options.Probes) }
 

@@ -151,6 +151,7 @@ type mdpSite struct{ *mdpVenue }
 func (s mdpSite) chain() chain.Tabulator         { return s.c }
 func (s mdpSite) states() int                    { return s.m.Size() }
 func (mdpSite) exact() bool                      { return true }
+func (mdpSite) only() bool                       { return true }
 func (mdpSite) guess() []float64                 { return nil }
 func (mdpSite) density(mass []float64) []float64 { return mass }
 func (s mdpSite) point(state int) Point          { return s.stage.problem.mdp.point(state) }

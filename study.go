@@ -76,7 +76,7 @@ func Study(ctx context.Context, p *Problem, o StudyOptions) (*StudyResult, error
 		job := studyJob{course: c, reported: reported}
 		result, err := st.refine(job.run, len(times)/2, job.settled)
 		if err != nil && r.ctx.Err() != nil && ctx.Err() == nil && len(study.Runs) > 0 {
-			study.Short = fmt.Sprintf("%v before the schedule %s", context.Cause(r.ctx), c.formula.text)
+			study.Short = cmp.Or(study.Short, fmt.Sprintf("%v before the schedule %s", context.Cause(r.ctx), c.formula.text))
 			break
 		}
 		if err != nil {

@@ -49,13 +49,13 @@ func (j *studyJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := new(studyNotes)
+	notes, short := new(studyNotes), ""
 	var first []float64 // the first iterate's field, which gives the refinement a scale where the optimum is 0
 	if j.iterates != nil {
 		first = s.(gridSite).Chain.Shifted(audit.Best, j.iterates.iterates[0].offset)
 		err = j.replay(ctx, s.(gridSite), audit, notes)
 	} else {
-		notes.gap, err = j.follow(ctx, s, func(v visit) error {
+		notes.gap, short, err = j.follow(ctx, s, func(v visit) error {
 			if v.index == 0 {
 				*notes, first = studyNotes{}, slices.Clone(v.Policy.Field)
 				notes.scale = max(s.size(audit.Best), s.size(first), math.SmallestNonzeroFloat64)
@@ -67,7 +67,10 @@ func (j *studyJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 			return err
 		})
 	}
-	out := &grid.Outcome{Gap: notes.gap, Extra: notes}
+	if short != "" && !slices.ContainsFunc(notes.trace, j.reports) {
+		return nil, ctx.Err()
+	}
+	out := &grid.Outcome{Gap: notes.gap, Short: short, Extra: notes}
 	out.Fields = []grid.Field{oneField(audit.Best, grid.Pays, 1), oneField(first, grid.Pays, 1)}
 	for _, m := range notes.trace {
 		for _, p := range m.Probes {
@@ -75,6 +78,10 @@ func (j *studyJob) run(ctx context.Context, s site) (*grid.Outcome, error) {
 		}
 	}
 	return out, err
+}
+
+func (j *studyJob) reports(m Moment) bool {
+	return slices.ContainsFunc(j.reported, func(s float64) bool { return sameTime(s, m.S) })
 }
 
 // keep notes a visit's iterate, and how far it is from the last grid's.
@@ -232,7 +239,7 @@ func (j *studyJob) drift(result *grid.Result) (worst float64) {
 }
 
 func (j *studyJob) short(result *grid.Result) string {
-	if j.steady() {
+	if j.last == nil || j.steady() {
 		return fmt.Sprintf("for %s, %s", j.formula.text, result.Short)
 	}
 	return fmt.Sprintf("the rate of %s still moves with the grid, and %s", j.formula.text, result.Short)
@@ -254,9 +261,7 @@ func (j *studyJob) report(result *grid.Result) StudyRun {
 			}
 		}
 	}
-	run.Trace = slices.DeleteFunc(run.Trace, func(m Moment) bool {
-		return !slices.ContainsFunc(j.reported, func(s float64) bool { return sameTime(s, m.S) })
-	})
+	run.Trace = slices.DeleteFunc(run.Trace, func(m Moment) bool { return !j.reports(m) })
 	run.Rate, run.BoundRate = rate(run.Trace, lossOf, 10*notes.floor), rate(run.Trace, boundOf, 0)
 	if !j.gradient && j.step == 0 {
 		run.Guaranteed = j.formula.guarantee(j.finite)

@@ -10,25 +10,7 @@ import (
 
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/data"
-	"github.com/lehr-solver/lehr/model"
 )
-
-func solvedForViews(t *testing.T, text string, o lehr.Options) *lehr.Solution {
-	t.Helper()
-	m, err := model.Parse("model.toml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := lehr.Compile(m, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := lehr.Solve(t.Context(), p, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
 
 func toured(t *testing.T, s *lehr.Solution) *lehr.Tour {
 	t.Helper()
@@ -41,7 +23,7 @@ func toured(t *testing.T, s *lehr.Solution) *lehr.Tour {
 
 // Brownian motion from 0 spends the time 1 - |x| at x before it leaves [-1, 1].
 func TestTourFindsTheGreenFunction(t *testing.T) {
-	tour := toured(t, solvedForViews(t, `states.x.range = [-1, 1]
+	tour := toured(t, solveText(t, `states.x.range = [-1, 1]
 		dynamics.dx = "dW"
 		minimize = { running = 1, exit = 0 }`, lehr.Options{At: []lehr.Point{{"x": 0.0}}}))
 	for i, x := range tour.Occupancy.Nodes[0] {
@@ -58,7 +40,7 @@ func TestTourFindsTheGreenFunction(t *testing.T) {
 
 // The process settles into the normal law with mean 50 and deviation 1.
 func TestTourFramesAnUnboundedState(t *testing.T) {
-	tour := toured(t, solvedForViews(t, `states.x = { range = [-inf, inf], start = 50 }
+	tour := toured(t, solveText(t, `states.x = { range = [-inf, inf], start = 50 }
 		dynamics.dx = "(50 - x)*dt + sqrt(2)*dW"
 		minimize = { running = "(x - 50)^2", discount = 1 }`, lehr.Options{}))
 	if e := tour.Window[0]; e.Lo < 45 || e.Lo > 47.5 || e.Hi < 52.5 || e.Hi > 55 {
@@ -72,7 +54,7 @@ func TestTourFramesAnUnboundedState(t *testing.T) {
 }
 
 func TestSurveyLeavesGapsOutsideTheDomain(t *testing.T) {
-	s := solvedForViews(t, `states = { x.range = [-1, 1], y.range = [-1, 1] }
+	s := solveText(t, `states = { x.range = [-1, 1], y.range = [-1, 1] }
 		dynamics = { dx = "dW1", dy = "dW2" }
 		domain.inside = "x^2 + y^2 < 1"
 		minimize = { running = 1, exit = 0 }`, lehr.Options{Points: []int{33}})
@@ -88,7 +70,7 @@ func TestSurveyLeavesGapsOutsideTheDomain(t *testing.T) {
 }
 
 func TestSurveyDoesNotExerciseAWorthlessPut(t *testing.T) {
-	s := solvedForViews(t, `states.S.range = [10, 160]
+	s := solveText(t, `states.S.range = [10, 160]
 		let.put = "max(40 - S, 0)"
 		dynamics.dS = "0.06*S*dt + 0.2*S*dW"
 		maximize = { horizon = 1, discount = 0.06, terminal = "put", stop = "put", exit = "put" }`, lehr.Options{Tol: 1e-2})
@@ -103,7 +85,7 @@ func TestSurveyDoesNotExerciseAWorthlessPut(t *testing.T) {
 func TestMarginalsOfAGaussianPolicy(t *testing.T) {
 	const two = "a.normal = [0, 1], b.normal = [0, 1]"
 	for actions, variance := range map[string]float64{two: 3.0 / 8, two + ", c.values = [0, 1]": 1.0 / 3} {
-		s := solvedForViews(t, "actions = {"+actions+"}\nminimize.running = 'a^2 + a*b + b^2 - 4*a'", lehr.Options{Tau: 1})
+		s := solveText(t, "actions = {"+actions+"}\nminimize.running = 'a^2 + a*b + b^2 - 4*a'", lehr.Options{Tau: 1})
 		for name, mean := range map[string]float64{"a": 1.5, "b": -0.5} {
 			m, err := s.Marginal(lehr.Point{}, name)
 			if err != nil || m.Discrete || m.Conditional != (actions != two) {

@@ -87,10 +87,21 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case fault.Is(err):
 		status = statusBadInput
 	case ctx.Err() != nil:
-		message = "interrupted before there was an answer"
+		message = interruption(command)
 	}
 	_, _ = fmt.Fprintln(stderr, "lehr:", message) // there is nowhere left to report a failure
 	return status
+}
+
+// interruption says what a Ctrl-C left behind, and how to get more next time.
+func interruption(command *cobra.Command) string {
+	switch {
+	case command == nil || command.Flag("seconds") == nil:
+		return "interrupted; nothing was saved"
+	case command.Name() == "sweep" && command.Flag("output").Changed:
+		return "interrupted; the finished solves are kept, and the same command goes on from them"
+	}
+	return "interrupted; nothing was saved. To stop early with the best answer so far, use --seconds"
 }
 
 // execute turns a panic into an error. LEHR_DEBUG lets it through, with its stack.
