@@ -81,6 +81,8 @@ func mdpOfArchive(a *Archive) (*MDP, error) {
 		r.readQuantEcon(m)
 	case a.Has("P"):
 		r.readToolbox(m)
+	case a.Has("model") && a.Has("kind"):
+		r.expect(false, "this is a saved result, and not a problem; give the model's own file, or read this with eval or report")
 	default:
 		r.expect(false, "an MDP needs the arrays R and Q, or R and P, "+
 			"or s_indices, a_indices, R, data, indices, indptr and shape; this file has: %s", strings.Join(a.Keys(), ", "))

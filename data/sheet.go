@@ -154,6 +154,18 @@ func (s *sheet) stop(err error) {
 	}
 }
 
+var totalLabel = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum)\s*:?\s*$`)
+
+// saysTotal reports whether a column that is not wanted calls the current row a total.
+func (s *sheet) saysTotal() bool {
+	for column, text := range s.row {
+		if !slices.Contains(s.columns, column) && strings.ContainsAny(text, "tTmM") && totalLabel.MatchString(text) {
+			return true
+		}
+	}
+	return false
+}
+
 func blank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A Table is a list of points, column by column.
@@ -21,6 +23,7 @@ type Table struct {
 
 // ReadTable reads points from a .npy file (one row a point; a vector is one column), from a .npz file (one array a column),
 // or from a CSV file with a header. Of named columns it returns those among names, in that order and spelling.
+// A row that is labeled as a total, and is one, is no point.
 func ReadTable(path string, names ...string) (*Table, error) {
 	if hasExtension(path, ".npz") {
 		return tableOfArchive(path, names)
@@ -101,15 +104,33 @@ func tableOfSheet(file string, r io.Reader, names []string) (*Table, error) {
 			t.Names, t.Columns, present = append(t.Names, name), append(t.Columns, nil), append(present, k)
 		}
 	}
-	for ; s.next(); t.Rows++ {
+	for s.next() {
 		for i, k := range present {
 			t.Columns[i] = append(t.Columns[i], s.number(k))
+		}
+		if t.Rows++; s.saysTotal() && t.endsInSums() {
+			t.dropLast()
 		}
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
 	return t, nil
+}
+
+// endsInSums reports whether the last row adds up those above it, as nearly as a spreadsheet's display would round it.
+func (t *Table) endsInSums() bool {
+	return !slices.ContainsFunc(t.Columns, func(column []float64) bool {
+		above := column[:t.Rows-1]
+		return math.Abs(column[t.Rows-1]-floats.Sum(above)) > 0.01*floats.Norm(above, 1)
+	})
+}
+
+func (t *Table) dropLast() {
+	t.Rows--
+	for i, column := range t.Columns {
+		t.Columns[i] = column[:t.Rows]
+	}
 }
 
 // ReadLabels reads one named column of text from a CSV file, or a vector of whole numbers from a NumPy file.

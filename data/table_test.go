@@ -14,6 +14,8 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 		"x,y\n0.5,1.25\n-2,3",
 		"\ufeffY , X\r\n1.25, 0.5\r\n,\r\n3,-2\r\n",
 		"Points;;\n;;\nx;note;y\n0,5;a;1,25\n\n−2;b;3;\n",
+		"name,x,y\na,0.5,1.25\nb,-2,3\nTotal,-1.5,4.25\n",
+		"name,x,y\na,0.5,1.25\ntotal,-2,3\n",
 		"x\ty\n50%\t1,25\n\"-2\"\t3e0\n",
 	} {
 		if got, err := tableOfSheet("p.csv", strings.NewReader(text), []string{"x", "y", "t"}); !reflect.DeepEqual(got, want) {

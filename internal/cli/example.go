@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -53,5 +54,5 @@ func printExample(w io.Writer, name string) error {
 		}
 		names = append(names, e.Name)
 	}
-	return fault.New("there is no example %q%s", name, fault.Choices(name, names))
+	return fault.New("there is no example %q%s", name, cmp.Or(fault.Suggest(name, names), "; `lehr example` lists them"))
 }

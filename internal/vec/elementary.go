@@ -65,15 +65,6 @@ func Erf(dst, x []float64) {
 	Map(dst, x, math.Erf)
 }
 
-// Erfc sets dst to 1 - erf(x).
-func Erfc(dst, x []float64) {
-	if useAVX2 {
-		erfcAVX2(dst, x[:len(dst)])
-		return
-	}
-	Map(dst, x, math.Erfc)
-}
-
 // Erfcx sets dst to exp(x^2) erfc(x), which does not underflow for large x.
 func Erfcx(dst, x []float64) {
 	if useAVX2 {

@@ -24,11 +24,6 @@ func tanhAVX2(dst, x []float64)
 //go:noescape
 func erfAVX2(dst, x []float64)
 
-// erfcAVX2 sets dst to 1 - erf(x).
-//
-//go:noescape
-func erfcAVX2(dst, x []float64)
-
 // erfcxAVX2 sets dst to exp(x^2) erfc(x).
 //
 //go:noescape

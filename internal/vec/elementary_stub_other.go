@@ -24,11 +24,6 @@ func erfAVX2(dst, x []float64) {
 	panic(noAssembly)
 }
 
-// erfcAVX2 sets dst to 1 - erf(x).
-func erfcAVX2(dst, x []float64) {
-	panic(noAssembly)
-}
-
 // erfcxAVX2 sets dst to exp(x^2) erfc(x).
 func erfcxAVX2(dst, x []float64) {
 	panic(noAssembly)

@@ -56,7 +56,6 @@ var elementaryCases = []struct {
 	{"Cosh", Cosh, math.Cosh, 709, 3},
 	{"Tanh", Tanh, math.Tanh, 20, 4},
 	{"Erf", Erf, math.Erf, 6, 3},
-	{"Erfc", Erfc, math.Erfc, 28, 8},
 	{"Erfcx", Erfcx, erfcx, 26, 8},
 }
 

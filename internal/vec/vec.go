@@ -5,6 +5,3 @@
 package vec
 
 //go:generate go run -C _asm .
-
-// Accelerated reports whether the AVX2 kernels are in use.
-func Accelerated() bool { return useAVX2 }

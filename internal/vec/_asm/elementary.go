@@ -14,7 +14,6 @@ func init() {
 		elementwise("logAVX2", "the natural logarithm of x", 2, pack.log)
 		elementwise("tanhAVX2", "the hyperbolic tangent of x", 2, pack.tanh)
 		elementwise("erfAVX2", "the error function of x", 2, pack.erf)
-		elementwise("erfcAVX2", "1 - erf(x)", 2, pack.erfc)
 		elementwise("erfcxAVX2", "exp(x^2) erfc(x)", 2, pack.erfcx)
 		elementwise("sinhAVX2", "the hyperbolic sine of x", 2, pack.sinh)
 		elementwise("coshAVX2", "the hyperbolic cosine of x", 2, pack.cosh)
@@ -260,11 +259,6 @@ func (p pack) expSquare(sign float64) pack {
 }
 
 func (p pack) erfcAbs() pack { return p.erfcxAbs().mul(p.expSquare(-1)) }
-
-func (p pack) erfc() pack {
-	tail := p.erfcAbs()
-	return p.choose(splat(2).sub(tail), tail)
-}
 
 func (p pack) erf() pack {
 	coefficients := fit(11, 0, 1, func(z precise) precise {
