@@ -15,19 +15,6 @@ import (
 	"github.com/lehr-solver/lehr/data"
 )
 
-func openCase(t testing.TB, name string) *lehr.Problem {
-	t.Helper()
-	var in lehr.Input
-	if filepath.Ext(name) == ".csv" {
-		in.Factor = new(0.9)
-	}
-	p, err := lehr.Open(filepath.Join("testdata", "cases", "flow", name), in)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
-
 func mustFlow(t *testing.T, p *lehr.Problem, o lehr.FlowOptions) *lehr.FlowResult {
 	t.Helper()
 	f, err := lehr.Flow(t.Context(), p, o)
@@ -39,23 +26,6 @@ func mustFlow(t *testing.T, p *lehr.Problem, o lehr.FlowOptions) *lehr.FlowResul
 	}
 	return f
 }
-
-func wantNear(t *testing.T, what string, got, want, within float64) {
-	t.Helper()
-	if !(math.Abs(got-want) <= within) {
-		t.Errorf("%s is %.10g, want %.10g within %.1e", what, got, want, within)
-	}
-}
-
-func wantRefusal(t *testing.T, err error, words string) {
-	t.Helper()
-	if !lehr.IsBadInput(err) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want a refusal that says %q", err, words)
-	}
-}
-
-// posed compiles a model in which a semicolon ends a line.
-func posed(text string) *lehr.Problem { return compiled(strings.ReplaceAll(text, ";", "\n")) }
 
 func atX(x float64) lehr.Options { return lehr.Options{At: []lehr.Point{{"x": x}}} }
 

@@ -113,6 +113,7 @@ func randomModel(seed uint64) *draft {
 
 // The simulator shares no discretization with the solver, so each checks the other on every mix of features.
 func TestSolveAgreesWithSimulate(t *testing.T) {
+	skipIfShort(t)
 	for seed := range uint64(*randomModels) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			d := randomModel(seed)

@@ -41,6 +41,9 @@ func checkBySimulation(t *testing.T, s *lehr.Solution, paths int, bias float64) 
 
 func TestCasesAgreeWithSimulate(t *testing.T) {
 	sample := []string{"annulus", "bang-bang-soft", "clipped-quadratic", "heading", "merton", "huggett", "american-put", "ramsey"}
+	if testing.Short() {
+		sample = []string{"bang-bang-soft", "huggett"}
+	}
 	core, _ := filepath.Glob("testdata/cases/core/*.json")
 	wide, _ := filepath.Glob("testdata/cases/wide/*.json")
 	odd, _ := filepath.Glob("testdata/cases/faults/wide-*.json")

@@ -47,6 +47,9 @@ var answers = map[string]known{
 }
 
 func TestKnownAnswers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test of accuracy")
+	}
 	for _, e := range examples.All() {
 		t.Run(e.Name, func(t *testing.T) {
 			t.Parallel()
