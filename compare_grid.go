@@ -23,6 +23,7 @@ type compareJob struct {
 	breaches []policy.Breach
 	probes   [][]float64
 	blamed   bool // the last error was the twin's
+	solved   bool // the last grid gave no error
 }
 
 // compareNotes is what a compareJob keeps of a grid, so that only the finest need be solved for its occupancy.
@@ -50,7 +51,7 @@ func (r *run) compareOnGrid(c *Comparison, o CompareOptions) error {
 	options.Held = 30 + 4*len(twin.Rules) // most of them the twin's matrix
 	j := &compareJob{run: r, d: d, twin: grid.New(twin), breaches: policy.Breaches(d.Problem, twin.Rules), probes: options.Probes}
 	result, err := d.grid.Refine(r.ctx, options, j.solve)
-	if fault.Is(err) && j.blamed {
+	if fault.Is(err) && (j.blamed || j.solved && j.optimumIsFinite(options)) {
 		return fmt.Errorf("%w (under --policy, and not at the optimum)", err)
 	}
 	if err != nil {
@@ -59,8 +60,15 @@ func (r *run) compareOnGrid(c *Comparison, o CompareOptions) error {
 	return j.report(c, result)
 }
 
+// optimumIsFinite tells which of the two values grew without bound as a range was widened.
+func (j *compareJob) optimumIsFinite(o grid.Options) bool {
+	o.Tol = 0.03
+	_, err := j.d.grid.Refine(j.ctx, o, j.optimum)
+	return err == nil
+}
+
 func (j *compareJob) solve(ctx context.Context, level grid.Level) (*grid.Outcome, error) {
-	j.blamed = false
+	j.blamed, j.solved = false, false
 	for _, b := range j.breaches {
 		if point := level.Chain.Find(b.Where); point != nil {
 			return nil, b.Fault(point)
@@ -78,6 +86,7 @@ func (j *compareJob) solve(ctx context.Context, level grid.Level) (*grid.Outcome
 	if j.blamed = err != nil; j.blamed {
 		return nil, err
 	}
+	j.solved = true
 	out.Extra = compareNotes{level.Chain, out.Fields[0], own.Fields[0]}
 	out.Fields, out.Gap, out.Short = append(out.Fields, own.Fields[0]), max(out.Gap, own.Gap), cmp.Or(out.Short, own.Short)
 	return out, nil

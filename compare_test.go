@@ -158,3 +158,11 @@ func TestAssess(t *testing.T) {
 	wantNear(t, "the variation's spread", q[1]-q[0], 1-0.25*2, 1e-12)
 	wantNear(t, "the variation's mean", floats.Dot(q, a.Probes[0].Law.Weight), 0, 1e-12)
 }
+
+// Under u = x the state's square grows at the rate 2, which outruns the discount. The optimum is finite.
+func TestAPolicyThatRunsAwayIsBlamed(t *testing.T) {
+	p := posed(`states.x = { range = [-inf, inf], start = 1 }; actions.u.range = [-inf, inf]; dynamics.dx = "u*dt + dW"
+		minimize = { running = "x^2 + u^2", discount = 1 }`)
+	_, err := lehr.Compare(t.Context(), p, lehr.CompareOptions{Policy: []string{"u=x"}})
+	wantRefusal(t, err, "under --policy")
+}

@@ -45,7 +45,11 @@ type visit struct {
 // newCourse returns the course of one descent, which passes through the times.
 func (st *stage) newCourse(f formula, d Descent, times []float64) (*course, error) {
 	l, err := newLeg(f.until(d.Until), times)
-	return &course{stage: st, formula: f, step: d.Step, legs: []leg{l}, tol: min(max(st.Tol/10, leastTol), 1e-5)}, err
+	loosest := 1e-5 // more would blur the differences between grids
+	if st.problem.diffusion == nil {
+		loosest = 1e-3
+	}
+	return &course{stage: st, formula: f, step: d.Step, legs: []leg{l}, tol: min(max(st.Tol/10, leastTol), loosest)}, err
 }
 
 func newLeg(schedule descent.Schedule, times []float64) (leg, error) {

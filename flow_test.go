@@ -275,6 +275,12 @@ func TestOutOfTimeKeepsTheTrace(t *testing.T) {
 	wantNear(t, "the saved policy's value", back.Final.Probes[0].Value, want, 1e-9)
 }
 
+// With no entropy the logits part at unit speed, so the costly action has the probability 1/(1 + exp(s)).
+func TestALooseTolOnAnMDPIsStillMet(t *testing.T) {
+	f := mustFlow(t, numbered(t), lehr.FlowOptions{Options: lehr.Options{Tol: 1e-2}, Descent: recording(2), Schedule: "0"})
+	wantNear(t, "the value", f.Trace[0].Probes[0].Value, 2/(1+math.Exp(2)), *f.Error)
+}
+
 func TestInitialOfAnMDP(t *testing.T) {
 	o := lehr.FlowOptions{Descent: recording(1), Start: lehr.Start{Initial: "3*action"}, Schedule: "0"}
 	wantNear(t, "the value", mustFlow(t, numbered(t), o).Trace[0].Probes[0].Value, 2/(1+math.Exp(1-3)), 1e-9)
