@@ -141,6 +141,9 @@ func exactly(t *testing.T, p *policy.Policy, k known) float64 {
 }
 
 func TestClosedForms(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test of accuracy")
+	}
 	const bias = 2e-3
 	for _, k := range knowns {
 		t.Run(k.name, func(t *testing.T) {

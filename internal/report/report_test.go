@@ -56,6 +56,9 @@ var kinds = []struct {
 }
 
 func TestPagesInChromium(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	b := newBrowser(t)
 	for _, kind := range kinds {
 		t.Run(kind.name, func(t *testing.T) {
@@ -108,6 +111,9 @@ func saved(t *testing.T, result any) string {
 
 // Noise cannot be compressed, so a flow whose maps are noise is the worst case.
 func TestAMillionPointsFitInFiveMegabytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("solves a large grid")
+	}
 	p, err := lehr.Open("../../testdata/cases/core/disc-quadratic.toml", lehr.Input{})
 	if err != nil {
 		t.Fatal(err)
