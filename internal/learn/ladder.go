@@ -43,6 +43,9 @@ func stepWork(l *nn.Layout, states int) float64 {
 // climb tries each family briefly, and gives the other rounds to the candidate that promises most. A costly family waits
 // until as much work has gone into the leader, unless that has stalled.
 func (t *trainer) climb() {
+	if !t.bounded && t.p.Horizon > 0 { // the paths of G's own policy show how far the state spreads before the horizon
+		t.review(t.newCandidate(families[0]))
+	}
 	waiting := t.entrants()
 	var field []*candidate
 	for !t.done() {
