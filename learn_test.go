@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/lehr-solver/lehr"
-	"github.com/lehr-solver/lehr/model"
 )
 
 // regulator has the value k|x|², and the action -kx, where k² + k = 1.
@@ -29,22 +28,9 @@ var (
 	inRegulator = []lehr.Point{{"x": []float64{0.1, -0.5, 0, 0.3, 0.4}}} // |x|² = 0.51
 )
 
-func compileForLearning(t *testing.T, text string) *lehr.Problem {
-	t.Helper()
-	m, err := model.Parse("model.toml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := lehr.Compile(m, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
-
 func mustLearn(t *testing.T, text string, o lehr.LearnOptions) *lehr.Solution {
 	t.Helper()
-	s, err := lehr.Learn(t.Context(), compileForLearning(t, text), o)
+	s, err := lehr.Learn(t.Context(), compiled(text), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,6 +38,7 @@ func mustLearn(t *testing.T, text string, o lehr.LearnOptions) *lehr.Solution {
 }
 
 func TestLearnFindsClosedForms(t *testing.T) {
+	skipIfShort(t)
 	riccati := (1.5 + math.Sqrt(1.5*1.5+4)) / 2 // the stable root of P² - (2a - c)P - 1, at a = 1 and c = 0.5
 	for _, c := range []struct {
 		name, model string
@@ -116,7 +103,7 @@ func TestLearnOwnsUpToAPoorFit(t *testing.T) {
 
 // The value 0 solves this equation too, with infinite consumption. The true value is -625.
 func TestLearnRejectsAPolicyThatRunsAway(t *testing.T) {
-	s, err := lehr.Learn(t.Context(), compileForLearning(t, `
+	s, err := lehr.Learn(t.Context(), compiled(`
 		states.w = { range = [0, inf], spacing = "log" }
 		actions.c = { range = [0, inf] }
 		dynamics.dw = "(0.04*w - c)*dt"
@@ -147,6 +134,7 @@ func TestLearnRepeatsForASeedOnAnyThreads(t *testing.T) {
 }
 
 func TestActorsImprove(t *testing.T) {
+	skipIfShort(t)
 	// The actors start with a spread of 1, which costs 5 a unit of time, and 0.23 in all.
 	for _, o := range []lehr.LearnOptions{{Method: "mirror"}, {Method: "ppo"}, {Critic: "paths"}, {Method: "gradient"}} {
 		t.Run(o.Method+o.Critic, func(t *testing.T) {
@@ -164,6 +152,7 @@ func TestActorsImprove(t *testing.T) {
 }
 
 func TestLearnedResultsAreReadLikeAnyOther(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	learned := mustLearn(t, regulator, lehr.LearnOptions{Options: lehr.Options{At: inRegulator}})
 	path := filepath.Join(t.TempDir(), "learned.npz")
@@ -223,12 +212,12 @@ func TestLearnRefusesByName(t *testing.T) {
 		{want: "--memory", model: disc, options: lehr.LearnOptions{Options: lehr.Options{Memory: 1 << 20}}},
 	} {
 		c.options.Iterations = 1
-		_, err := lehr.Learn(t.Context(), compileForLearning(t, c.model), c.options)
+		_, err := lehr.Learn(t.Context(), compiled(c.model), c.options)
 		if !lehr.IsBadInput(err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want a refusal that names %s", err, c.want)
 		}
 	}
-	_, err := lehr.Compare(t.Context(), compileForLearning(t, strings.Replace(regulator, "normal = [0, 1]", "ball = 1", 1)),
+	_, err := lehr.Compare(t.Context(), compiled(strings.Replace(regulator, "normal = [0, 1]", "ball = 1", 1)),
 		lehr.CompareOptions{Policy: []string{"u=3*x"}})
 	if !lehr.IsBadInput(err) || !strings.Contains(err.Error(), "leaves the action set") {
 		t.Errorf("a policy outside its ball gave %v", err)
@@ -238,7 +227,7 @@ func TestLearnRefusesByName(t *testing.T) {
 func TestAnInterruptedFitStillAnswers(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s, err := lehr.Learn(ctx, compileForLearning(t, disc),
+	s, err := lehr.Learn(ctx, compiled(disc),
 		lehr.LearnOptions{Options: lehr.Options{Progress: func(string) { cancel() }}})
 	if err != nil || !strings.Contains(s.Short, "interrupted") || !(*s.Error > 0) {
 		t.Errorf("%+v: %v", s, err)
@@ -258,6 +247,7 @@ func stepper() lehr.Environment {
 }
 
 func TestAnAgentLearnsFromASimulatorAlone(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	agent, err := lehr.LearnEnvironment(t.Context(), stepper(), lehr.LearnOptions{Iterations: 25})
 	if err != nil {
