@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -83,4 +84,7 @@ func (t *text) study(p *lehr.Problem, s *lehr.StudyResult) {
 		summary.add("measured at", "%s", at)
 	}
 	t.table(append(summary, seconds(s.Seconds)))
+	if slices.ContainsFunc(s.Runs, func(run lehr.StudyRun) bool { return run.Guaranteed != nil }) {
+		t.note("A guaranteed rate holds for large s, up to logarithms, and under the paper's assumptions.")
+	}
 }
