@@ -218,6 +218,25 @@ var closedForms = []closedForm{{
 		return 2 * math.Sqrt((1-math.Exp(-10*rate))/rate)
 	},
 }, {
+	name:  "time spent below a level",
+	model: `[states]; x = {range = [0, 1]}; [dynamics]; dx = "dW"; [minimize]; exit = 0; running = "x < 0.3137"`,
+	at:    along("x", 0.5), value: func(map[string]float64) float64 { return 0.3137 * 0.3137 / 2 },
+}, {
+	name: "time spent in a disc",
+	model: `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}; [domain]; inside = "x^2 + y^2 < 1"
+		[dynamics]; dx = "dW1"; dy = "dW2"; [minimize]; exit = 0; running = "if(x^2 + y^2 < 0.25, 1, 0)"`,
+	at: []lehr.Point{{"x": 0.0, "y": 0.0}}, value: func(map[string]float64) float64 { return 0.125 + math.Ln2/4 },
+}, {
+	name: "a wage that ends at retirement",
+	model: `[states]; x = {range = [0, 1], boundary = "reflect"}; [dynamics]; dx = "dW"
+		[maximize]; horizon = 1; discount = 0.3; running = "t < 0.6137"`,
+	at: along("x", 0.5), value: func(map[string]float64) float64 { return (1 - math.Exp(-0.3*0.6137)) / 0.3 },
+}, {
+	name: "a wall thinner than the first grids",
+	model: `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1], boundary = "reflect"}; [domain]; inside = "abs(x - 0.1234) > 0.005"
+		[dynamics]; dx = "dW1"; dy = "dW2"; [minimize]; exit = 0; running = 1`,
+	at: []lehr.Point{{"x": 0.5, "y": 0.0}}, value: func(p map[string]float64) float64 { return (p["x"] - 0.1284) * (1 - p["x"]) },
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,

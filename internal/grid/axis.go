@@ -193,6 +193,7 @@ type layout struct {
 	cells  []int
 	steps  int     // in time
 	reach  float64 // where an unbounded action is cut, as a multiple of 1 + Σ|x|
+	smooth bool    // jumps in the coefficients are softened; not so on a grid that was asked for
 	excess bool    // double the errors in the diffusion that extrapolation cannot remove, to measure them
 }
 

@@ -42,11 +42,15 @@ func (r *refinement) estimate(sheets []*sheet, stride int) estimate {
 				e.errors[i] = max(e.errors[i], before/fall)
 			}
 		}
+		least := 0.03
+		if expected := math.Pow(1+1/weight, 1/float64(stride)); ratio < 0.7*expected || ratio > 1.5*expected {
+			least = 0.3 // the differences do not fall at this order, so the correction is a guess
+		}
 		for i := range e.errors {
 			if ratio < 2 && ratio > 1 {
 				e.errors[i] /= math.Pow(ratio-1, 1/float64(stride))
 			}
-			e.errors[i] = max(e.errors[i], 0.03*weight*correction[i])
+			e.errors[i] = max(e.errors[i], least*weight*correction[i])
 		}
 		if best.errors == nil || s.worst(e.errors) < s.worst(best.errors) {
 			best = e

@@ -21,7 +21,7 @@ type Model struct {
 	*problem.Problem
 
 	once   sync.Once
-	plain  *stencil // serves every grid if no noises are correlated
+	plain  map[bool]*stencil // by layout.smooth; serves every grid if no noises are correlated
 	blocks [][]int
 
 	// transient means that nothing is discounted and a path may run off for good at a finite cost, never to pay an exit.
@@ -38,7 +38,8 @@ func New(p *problem.Problem) *Model { return &Model{Problem: p} }
 // stencil returns the stencil for a grid.
 func (m *Model) stencil(l layout, axes []axis) *stencil {
 	m.once.Do(func() {
-		m.plain, m.blocks = newStencil(m.Problem, l.rulers), correlatedBlocks(m.Problem)
+		m.plain = map[bool]*stencil{false: newStencil(m.Problem, l.rulers), true: newStencil(softened(m.Problem), l.rulers)}
+		m.blocks = correlatedBlocks(m.Problem)
 		if m.Horizon == 0 && m.Discount.Is(0) && slices.ContainsFunc(m.States, unbounded) {
 			var box box
 			for i, s := range m.States {
@@ -48,9 +49,9 @@ func (m *Model) stencil(l layout, axes []axis) *stencil {
 		}
 	})
 	if len(m.blocks) == 0 {
-		return m.plain
+		return m.plain[l.smooth]
 	}
-	s := newStencil(m.Problem, l.rulers)
+	s := newStencil(m.plain[l.smooth].Problem, l.rulers)
 	for _, block := range m.blocks {
 		s.correlate(block, axes, l.excess)
 	}

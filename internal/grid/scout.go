@@ -14,7 +14,7 @@ const (
 
 // firstLayout spaces the axes, with the first guess at each cut.
 func (r *refinement) firstLayout() (layout, error) {
-	l := layout{reach: firstReach, cells: make([]int, len(r.States))}
+	l := layout{reach: firstReach, smooth: !r.allFixed(), cells: make([]int, len(r.States))}
 	for i, s := range r.States {
 		if span := r.focus(i, r.Probes); unbounded(s) && !(span[0] <= span[1]) {
 			return l, r.Fault("states."+r.stateName(i), "the range of %s is unbounded, so say where accuracy matters: "+
