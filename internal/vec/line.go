@@ -28,7 +28,7 @@ type Stencil struct {
 	Source, Seen, X       int // Seen may be either of the others
 	Lower, Upper, Inverse int // the rates toward the previous and next entries, and the inverses of the pivots
 	Width                 int
-	Ahead [2]Prefetch // during the forward and the backward substitution
+	Ahead                 [2]Prefetch // during the forward and the backward substitution
 }
 
 // A Prefetch is memory that will be needed soon: where it starts, and how much of it to fetch, at most 48 entries,

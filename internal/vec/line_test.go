@@ -50,8 +50,14 @@ func TestLineKernelsMatchTheirTwins(t *testing.T) {
 			func(m []float32) float32 { Pivots(m, m[n:], m[2*n:], n, 3*n); return 0 },
 			func(m []float32) float32 { pivotsGo(m, m[n:], m[2*n:], n, 3*n); return 0 })
 		agreeInMemory(t, "LimitMixed", mem,
-			func(m []float32) float32 { LimitMixed(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}}); return 0 },
-			func(m []float32) float32 { limitMixedGo(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}}); return 0 })
+			func(m []float32) float32 {
+				LimitMixed(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}})
+				return 0
+			},
+			func(m []float32) float32 {
+				limitMixedGo(m[:n], m[n:], -0.5, [2]Exits{*e, {Up: m[2*n:], Down: m[3*n:]}})
+				return 0
+			})
 		agreeInMemory(t, "Weights", mem,
 			func(m []float32) float32 { Weights(m[:n], m[n:], m[2*n:], e); return 0 },
 			func(m []float32) float32 { weightsGo(m[:n], m[n:], m[2*n:], e); return 0 })
