@@ -86,7 +86,9 @@ func (p *pace) distance() float64 {
 	return max(p.residual*p.duration, p.change*min(p.reduction, 1))
 }
 
-func (p *pace) stalled() bool { return p.idle >= 2 || p.repeats >= 24 || p.floored >= 12 || p.residual == 0 }
+func (p *pace) stalled() bool {
+	return p.idle >= 2 || p.repeats >= 24 || p.floored >= 12 || p.residual == 0
+}
 
 // leaping reports that the field has grown by many orders, and the residual has not fallen since.
 func (p *pace) leaping() bool { return p.leaps >= 7 && p.residual > 0.1*p.plateau }

@@ -169,7 +169,7 @@ func (s *surveyor) spans() (odd []int) {
 	last := len(s.dims) - 1
 	width := s.dims[last]
 	for line := 0; line < len(s.fixed); line += width {
-		steps := append(s.steps, s.jumpSteps(line)...)
+		steps := slices.Concat(s.steps, s.jumpSteps(line))
 		lo, hi := line+s.reach[last], line+width-s.reach[last]
 		for axis := len(s.model.Regimes); axis < last; axis++ {
 			if i := s.index(line, axis); i < s.reach[axis] || i >= s.dims[axis]-s.reach[axis] {

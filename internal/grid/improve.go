@@ -55,7 +55,7 @@ func (w *worker) improve(c *Chain, b *batch, p chain.Policy, out chain.Averages,
 	row := s.finish.Run(b.count, s.in)
 
 	lo, hi := vec.Range(row[outResidual])
-	if s.variant.scheme == trial {
+	if s.scheme == trial {
 		if least, _ := vec.Range(row[outValid]); least != 1 || !finite(lo+hi) {
 			b.scheme = upwind
 			return w.improve(c, b, p, out, t)

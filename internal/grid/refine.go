@@ -94,7 +94,7 @@ func (r *refinement) explain(ctx context.Context, err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w before there was any answer", context.Cause(ctx))
 	}
-	return r.Model.Explain(err)
+	return r.Explain(err)
 }
 
 func (r *refinement) run(ctx context.Context, l layout) (*Result, error) {

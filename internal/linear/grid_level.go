@@ -304,18 +304,18 @@ func (l *level) ahead(v visit) [2]vec.Prefetch {
 	if v >= recordedKept {
 		last = l.seen
 	}
-	switch {
-	case v == assembled:
+	switch v {
+	case assembled:
 		return [2]vec.Prefetch{}
-	case v == ascending:
+	case ascending:
 		return halves(1, last, 2)
-	case v == descending:
+	case descending:
 		return halves(-1, last, 2)
-	case v == fresh:
+	case fresh:
 		return [2]vec.Prefetch{piece(2, l.leaks(), l.x, 0, 1), piece(1, 1, l.leaks()-1, 0, 1)}
-	case v == firstDropped:
+	case firstDropped:
 		return halves(2, last, 3)
-	case v == lastDropped:
+	case lastDropped:
 		return [2]vec.Prefetch{piece(4, 1, last, 2, 3), piece(5, 1, last, 2, 3)}
 	}
 	return halves(2, last, 3)

@@ -137,7 +137,7 @@ func diffusions(n int) []diffusion {
 		{name: "cube", dims: []int{n3, n3, n3}, cycles: 16, motion: func(x, drift, sigma []float64) {
 			for k := range x {
 				drift[k] = math.Sin(math.Pi*x[(k+2)%3]) + 0.6*math.Cos(math.Pi*x[(k+1)%3])
-				drift[k] += x[k]/(0.1+math.Hypot(x[0], math.Hypot(x[1], x[2])))
+				drift[k] += x[k] / (0.1 + math.Hypot(x[0], math.Hypot(x[1], x[2])))
 			}
 			set(sigma, 0.25, 0.25, 0.25)
 		}},
