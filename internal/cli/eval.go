@@ -45,24 +45,35 @@ func (j *job) load(path string) (*lehr.Solution, error) {
 	return s, j.readProbes(s.Problem())
 }
 
+// points returns those of --at, or else the saved probes, or else the points that solve showed in their place.
+func (j *job) points(ctx context.Context, s *lehr.Solution) (at []lehr.Point, err error) {
+	if len(j.options.At) > 0 {
+		return j.options.At, nil
+	}
+	probes := s.Probes
+	if len(probes) == 0 {
+		probes, err = s.Typical(ctx)
+	}
+	for _, probe := range probes {
+		at = append(at, probe.At)
+	}
+	return at, err
+}
+
+func (j *job) tabulate(ctx context.Context, s *lehr.Solution, from string, o lehr.EvalOptions) (*lehr.Table, error) {
+	if from != "" {
+		return s.EvalFile(ctx, from, o)
+	}
+	at, err := j.points(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return s.EvalTable(ctx, at, o)
+}
+
 // eval answers as solve did, but at the new points. Those from a file are printed only if they are not saved.
 func (j *job) eval(ctx context.Context, s *lehr.Solution, from string, o lehr.EvalOptions) (*answer, error) {
-	at := j.options.At
-	if len(at) == 0 {
-		for _, probe := range s.Probes {
-			at = append(at, probe.At)
-		}
-	}
-	var table *lehr.Table
-	var err error
-	switch {
-	case from != "":
-		table, err = s.EvalFile(ctx, from, o)
-	case len(at) == 0:
-		err = fault.New("the result has no probes, so give points with --at or --from")
-	default:
-		table, err = s.EvalTable(ctx, at, o)
-	}
+	table, err := j.tabulate(ctx, s, from, o)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ func simulateCommand() *cobra.Command {
 			return nil, err
 		}
 		o.Options = j.options
+		if o.At, err = j.points(ctx, s); err != nil {
+			return nil, err
+		}
 		simulation, err := s.Simulate(ctx, o)
 		if err != nil {
 			return nil, err
