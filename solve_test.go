@@ -245,6 +245,7 @@ var closedForms = []closedForm{{
 }}
 
 func TestClosedForms(t *testing.T) {
+	skipIfShort(t)
 	for _, c := range closedForms {
 		t.Run(c.name, c.check)
 	}
