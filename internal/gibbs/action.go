@@ -26,6 +26,7 @@ type Action struct {
 	Values, Weights []float64
 	Lo, Hi          *expr.Node
 	Reach           *expr.Node // if set, stands in for the Reach of a Spec
+	Last            *expr.Node // the value chosen before, which a Spec with a Guide needs
 	Mean, SD        float64
 	Radius          float64
 }

@@ -12,6 +12,8 @@ type Spec struct {
 	Actions []Action
 	Inputs  []expr.Input // every other variable
 	Q       *expr.Node
+	Guide   *expr.Node   // a smooth function close to Q, or nil; where Q has no closed form, see followGuide
+	Inertia *expr.Node   // with a Guide: the gain for which the last actions are not given up
 	Prior   *expr.Node   // Z₀, or nil
 	Limits  []*expr.Node // an action is available where each is at most 0, to rounding; if none is, the least violating are
 	Means   []*expr.Node // functions of inputs and actions whose means under the policy are wanted
@@ -91,7 +93,7 @@ func newRule(spec Spec) *Rule {
 		reach = g.Const(1e12)
 	}
 	actions := each(spec.Actions, func(a Action) factor { return newFactor(a, reach) })
-	r.task = task{actions: actions, cost: spec.Q, limits: spec.Limits}
+	r.task = task{actions: actions, cost: spec.Q, guide: spec.Guide, inertia: spec.Inertia, limits: spec.Limits}
 	respell := canonical(r.task.vars())
 	r.task, r.means = r.task.rewrite(respell), each(spec.Means, respell)
 	if spec.Prior != nil {
@@ -104,7 +106,7 @@ func newRule(spec Spec) *Rule {
 func (r *Rule) taskAt(m mode) task {
 	t, heat := r.task, r.inputs[len(r.inputs)-2:]
 	if m != cold {
-		t.cost, t.logits = t.cost.Mul(heat[0].Var), m == tabular
+		t.cost, t.guide, t.logits = t.cost.Mul(heat[0].Var), nil, m == tabular
 	}
 	if m == warm {
 		t.cost = t.cost.Sub(r.prior.Mul(heat[1].Var))

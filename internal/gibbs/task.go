@@ -67,6 +67,8 @@ func (f factor) fixed() bool { return f.Lo.Op == expr.Const && f.Hi.Op == expr.C
 type task struct {
 	actions []factor
 	cost    *node
+	guide   *node // see Spec; may be nil
+	inertia *node // see Spec
 	limits  []*node
 	logits  bool // whether Heat.Logits adds to the cost of the finite actions
 }
@@ -83,7 +85,7 @@ func (t task) vars() expr.Set { return expr.SetOf(variables(t.actions)...) }
 
 // over returns the task of choosing only these actions, with the others given.
 func (t task) over(actions []factor) task {
-	return task{actions: actions, cost: t.cost, limits: t.limits}
+	return task{actions: actions, cost: t.cost, guide: t.guide, inertia: t.inertia, limits: t.limits}
 }
 
 // without returns the task of choosing the other actions.
@@ -97,7 +99,10 @@ func (t task) finite() []factor {
 }
 
 func (t task) rewrite(f func(*node) *node) task {
-	return task{t.actions, f(t.cost), each(t.limits, f), t.logits}
+	if t.guide != nil {
+		t.guide, t.inertia = f(t.guide), f(t.inertia)
+	}
+	return task{t.actions, f(t.cost), t.guide, t.inertia, each(t.limits, f), t.logits}
 }
 
 // groups splits t into independent tasks. Actions stay together if a summand of the cost, a limit or a tie mentions both.
@@ -121,7 +126,7 @@ func (t task) groups(ties ...*node) []task {
 		if label[first] != first {
 			continue
 		}
-		group := task{cost: t.cost.Graph().Const(0)}
+		group := task{cost: t.cost.Graph().Const(0), guide: t.guide, inertia: t.inertia}
 		for i, a := range t.actions {
 			if label[i] == first {
 				group.actions = append(group.actions, a)
@@ -133,6 +138,9 @@ func (t task) groups(ties ...*node) []task {
 			if term.Factor.Uses(own) {
 				group.cost = group.cost.Add(term.Coef.Mul(term.Factor))
 			}
+		}
+		if t.guide != nil {
+			group.inertia = t.without(group.actions...).atLast(t.inertia)
 		}
 		group.limits = slices.DeleteFunc(slices.Clone(t.limits), func(n *node) bool { return !n.Uses(own) })
 		groups = append(groups, group)

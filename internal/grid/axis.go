@@ -194,6 +194,7 @@ type layout struct {
 	steps  int     // in time
 	reach  float64 // where an unbounded action is cut, as a multiple of 1 + Σ|x|
 	smooth bool    // jumps in the coefficients are softened; not so on a grid that was asked for
+	scout  *Chain  // if set, its last actions show which offsets correlated noise needs
 	excess bool    // double the errors in the diffusion that extrapolation cannot remove, to measure them
 }
 

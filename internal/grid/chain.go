@@ -34,8 +34,10 @@ type Chain struct {
 	system *linear.Grid // made on first use
 
 	settings [settings]float64
-	later    []float64 // the value one time step later
-	stopped  []float64 // the advantage of stopping, under the current policy
+	later    []float64   // the value one time step later
+	last     [][]float64 // by action, as last chosen; only if the stencil is guided
+	rounds   int         // of Improve, in this solve
+	stopped  []float64   // the advantage of stopping, under the current policy
 
 	mu      sync.Mutex // guards forms
 	tallies []tally
@@ -81,6 +83,9 @@ func (m *Model) newChain(l layout, o *Options) (*Chain, error) {
 	_, c.tableAxes = c.stencil.tables()
 	c.first = c.firstScheme()
 	c.settings[setReach], c.settings[setKeep] = l.reach, 1
+	for i := 0; c.stencil.guided && i < len(m.Actions); i++ {
+		c.last = append(c.last, vec.Make[float64](c.mesh.Size()))
+	}
 	if m.Stop != nil {
 		c.stopped = vec.Make[float64](c.mesh.Size())
 	}
@@ -89,6 +94,9 @@ func (m *Model) newChain(l layout, o *Options) (*Chain, error) {
 
 // firstScheme picks central differences if they are monotone throughout, and a trial of them if they can be anywhere.
 func (c *Chain) firstScheme() scheme {
+	if c.stencil.guided {
+		return upwind
+	}
 	first := central
 	if len(c.model.blocks) > 0 || c.layout.excess {
 		first = trial

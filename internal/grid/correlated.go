@@ -11,6 +11,9 @@ import (
 // maxOffsets limits the directions spent on one block of correlated states.
 const maxOffsets = 20
 
+// maxSteeredOffsets is the limit in two states where every trial of a search pays for each offset.
+const maxSteeredOffsets = 12
+
 // correlatedBlocks groups the states whose noises are tied to another's.
 func correlatedBlocks(p *problem.Problem) [][]int {
 	leader := make([]int, len(p.States))
@@ -42,7 +45,7 @@ func correlatedBlocks(p *problem.Problem) [][]int {
 }
 
 // correlate rewrites the directions of a block of states for the grid of these axes.
-func (s *stencil) correlate(block []int, axes []axis, excess bool) {
+func (s *stencil) correlate(block []int, axes []axis, l layout) {
 	// Even steps enter as numbers, so that weights which depend on the action alone can be tabulated.
 	scale := func(i int) *expr.Node {
 		if s.even[i] {
@@ -56,7 +59,7 @@ func (s *stencil) correlate(block []int, axes []axis, excess bool) {
 		entries = append(entries, s.Covariance(i, j).Scale(0.5).Mul(scale(i).Mul(scale(j))))
 	}
 	// The stencil is fitted to the core of the box, and so stays the same while cuts move.
-	samples := s.sampleNoise(entries, axes, true)
+	samples := s.sampleNoise(entries, axes, true, l.scout)
 
 	// The reach grows as the root of the number of nodes: long enough to match any matrix in the limit,
 	// and short enough that arms shrink to a point.
@@ -65,25 +68,38 @@ func (s *stencil) correlate(block []int, axes []axis, excess bool) {
 		fewest = min(fewest, axes[i].core[1]-axes[i].core[0]+1)
 	}
 	reach := min(max(int(math.Sqrt(float64(fewest))*0.75), 2), []int{2: 32, 3: 5, 4: 3}[len(block)])
-	bases := newLattice(len(block), reach).cover(samples, maxOffsets)
-	s.capped = s.capped || slices.ContainsFunc(s.sampleNoise(entries, axes, false), func(entries []float64) bool {
+	lattice, steered, weigh := newLattice(len(block), reach), s.steered(entries), s.weigh
+	bases := lattice.cover(samples, maxOffsets)
+	if steered && len(block) == 2 {
+		bases, weigh = lattice.subtree(bases, maxSteeredOffsets), s.weighTree
+	}
+	s.capped = s.capped || slices.ContainsFunc(s.sampleNoise(entries, axes, false, nil), func(entries []float64) bool {
 		return !slices.ContainsFunc(bases, func(b basis) bool { return b.matches(entries) })
 	})
 
 	for _, i := range block {
 		s.directions[i].diffusion = s.Graph.Const(0)
 	}
-	s.weigh(block, bases, entries, excess)
+	weigh(block, bases, entries, l.excess)
 
-	// On an uneven axis the two arms of a diagonal differ in length, and so carry a drift of their own.
+	var drifts []*expr.Node
 	for _, i := range block {
 		drift := s.States[i].Drift.Mul(scale(i))
+		drifts = append(drifts, drift)
 		for _, d := range s.directions[len(s.States):] {
-			drift = drift.Sub(d.diffusion.Mul(s.gap(i, 0).Sub(s.gap(i, 1))).Scale(float64(d.offset[i] * d.offset[i])))
+			drift = drift.Sub(s.skew(d, i))
 		}
 		s.directions[i].drift = drift
 	}
-	s.shareDrift(block, starvedAxes(len(block), bases, samples))
+	s.shareDrift(block, starvedAxes(len(block), bases, samples), steered)
+	if steered {
+		s.guideBy(block, bases, entries, drifts)
+	}
+}
+
+// skew returns the drift that a diagonal carries along an uneven axis, because its two arms differ in length.
+func (s *stencil) skew(d direction, state int) *expr.Node {
+	return d.diffusion.Mul(s.gap(state, 0).Sub(s.gap(state, 1)).Scale(float64(d.offset[state] * d.offset[state])))
 }
 
 // weigh gives each direction its weight under the basis that adds the least diffusion at that state and action.
@@ -95,10 +111,7 @@ func (s *stencil) weigh(block []int, bases []basis, entries []*expr.Node, excess
 	for _, b := range bases {
 		added, weights := zero, map[int]*expr.Node{}
 		for k, e := range b.offsets {
-			w := zero
-			for j, x := range b.inverse.RawRowView(k) {
-				w = w.Add(entries[j].Scale(x))
-			}
+			w := b.weight(k, entries)
 			if w.Is(0) {
 				continue
 			}
@@ -158,7 +171,8 @@ func starvedAxes(order int, bases []basis, samples [][]float64) []bool {
 
 // shareDrift moves the drift of starved states onto the directions that carry their diffusion, which keeps the scheme
 // second order. With D = Σ λ·e·eᵀ, direction e takes λ·eᵀD⁻¹b. Where D is singular the drift stays on its axis.
-func (s *stencil) shareDrift(block []int, starving []bool) {
+// If gradual, the drift moves as the axis weakens and not all at once, so that Q has no jump for a search to close in on.
+func (s *stencil) shareDrift(block []int, starving []bool, gradual bool) {
 	if !slices.Contains(starving, true) {
 		return
 	}
@@ -179,6 +193,10 @@ func (s *stencil) shareDrift(block []int, starving []bool) {
 	for k, d := range s.directions {
 		drifts[k] = d.drift
 	}
+	if gradual {
+		s.shareGradually(block, starving, matrix, inverse, regular)
+		return
+	}
 	for a, i := range block {
 		if !starving[a] {
 			continue
@@ -196,6 +214,29 @@ func (s *stencil) shareDrift(block []int, starving []bool) {
 	}
 	for k := range drifts {
 		s.directions[k].drift = drifts[k]
+	}
+}
+
+func (s *stencil) shareGradually(block []int, starving []bool, matrix, inverse [][]*expr.Node, regular *expr.Node) {
+	zero := s.Graph.Const(0)
+	pull := slices.Repeat([]*expr.Node{zero}, len(block)) // D⁻¹ times the drift that moves
+	for a, i := range block {
+		if !starving[a] {
+			continue
+		}
+		own := &s.directions[i]
+		moved := own.diffusion.Div(matrix[a][a].Scale(-starved)).Plus(1).Max(zero).Mul(own.drift)
+		own.drift = own.drift.Sub(regular.If(moved, zero))
+		for b := range block {
+			pull[b] = pull[b].Add(regular.If(inverse[a][b].Mul(moved), zero))
+		}
+	}
+	for k := range s.directions {
+		d, share := &s.directions[k], zero
+		for b, j := range block {
+			share = share.Add(pull[b].Scale(float64(d.offset[j])))
+		}
+		d.drift = d.drift.Add(d.diffusion.Mul(share))
 	}
 }
 
@@ -229,7 +270,7 @@ func invertDefinite(matrix [][]*expr.Node) (inverse [][]*expr.Node, regular *exp
 }
 
 // sampleNoise evaluates the entries of a diffusion matrix at nodes, times and actions spread over the box, or its core.
-func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool) [][]float64 {
+func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool, scout *Chain) [][]float64 {
 	const count = 2 * expr.Block
 	vars, columns := s.Vars(), [][]float64(nil)
 	draw := newSpreader(count)
@@ -241,6 +282,9 @@ func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool) [][]
 		x, inverse := make([]float64, count), make([]float64, count)
 		for k, u := range draw.next() {
 			node := int(u * float64(len(a.nodes)))
+			if scout != nil && unbounded(s.States[i]) {
+				u = 0.5 + (u-0.5)*math.Abs(2*u-1) // the process spends most of its time near the probes
+			}
 			if core {
 				node = a.core[0] + int(u*float64(a.core[1]-a.core[0]+1))
 			}
@@ -250,6 +294,9 @@ func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool) [][]
 	}
 	columns = append(append(columns, draw.between(0, s.Horizon)), inverses...)
 	columns = append(columns, draw.actions(s.Actions, vars, columns)...)
+	if scout != nil {
+		scout.likelyActions(columns, len(vars), draw)
+	}
 	values := evaluate(append(vars, s.ActionVars()...), columns, entries...)
 
 	seen := map[[10]float64]bool{}

@@ -10,6 +10,7 @@ import (
 // A difference is one direction's part of a kernel.
 type difference struct {
 	term  *expr.Node    // of Q
+	guide *expr.Node    // of the guide
 	rates [2]*expr.Node // of its arms under the policy, for the finishing program
 	valid *expr.Node    // likewise: whether a trial stands
 }
@@ -20,8 +21,8 @@ type difference struct {
 //	(2e + β·m)/(p·(p + m))  and  (2e - β·p)/(m·(p + m)).
 //
 // Neither is negative once the diffusion e is raised to β·p/2 and -β·m/2.
-func (b *builder) difference(k int, up, down *expr.Node) difference {
-	g, d := b.Graph, b.directions[k]
+func (b *builder) difference(k int, d direction, up, down *expr.Node) difference {
+	g := b.Graph
 	one, bounds := g.Const(1), gibbs.Bounds(b.Actions)
 	if b.sticks(d) {
 		least, _ := expr.Enclose(d.diffusion, bounds)
@@ -80,6 +81,11 @@ func (b *builder) difference(k int, up, down *expr.Node) difference {
 		diffusion.Mul(perUp.Scale(2)).Add(drift.Mul(perUp.Mul(m))),
 		diffusion.Mul(perDown.Scale(2)).Sub(drift.Mul(perDown.Mul(p))),
 	}}
+	smooth := d
+	if d.guide != nil {
+		smooth = *d.guide
+	}
+	out.guide = smooth.diffusion.Mul(second).Add(smooth.drift.Mul(first))
 	if b.scheme != central {
 		for side, rate := range out.rates {
 			out.rates[side] = rate.Max(g.Const(0)) // against rounding

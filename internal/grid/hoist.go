@@ -36,6 +36,9 @@ func (b *builder) hoist(outputs []*expr.Node) {
 		return nil
 	})
 	k.spec.Q = rewrite(k.spec.Q)
+	if b.guided {
+		k.spec.Guide, k.spec.Inertia = rewrite(k.spec.Guide), rewrite(k.spec.Inertia)
+	}
 	for _, list := range [][]*expr.Node{k.spec.Means, outputs} {
 		for i, n := range list {
 			list[i] = rewrite(n)

@@ -24,6 +24,7 @@ func (m *Model) clock(k, n int) float64 {
 // moveTo makes the chain the implicit step that finds the value at time t from the value later, a duration after it.
 func (c *Chain) moveTo(t, duration float64, later []float64) error {
 	c.settings[setTime], c.settings[setStep], c.later = t, 1/duration, later
+	c.rounds = 0
 	clock := c.model.Time.Vars()
 	switch {
 	case c.model.Inside != nil && c.model.Inside.Uses(clock):

@@ -17,6 +17,7 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 		c.system = linear.NewGrid(c.shape(), c.options.Pool)
 	}
 	c.settings[setTau], c.settings[setDamping] = out.Tau, out.Damping
+	c.stiffen()
 	tasks := (len(c.batches) + batchesPerTask - 1) / batchesPerTask
 	c.tallies = append(c.tallies[:0], make([]tally, tasks)...)
 	c.options.Pool.For(len(c.batches), batchesPerTask, func(k, first, end int) {
@@ -52,7 +53,7 @@ func (w *worker) improve(c *Chain, b *batch, p chain.Policy, out chain.Averages,
 	means, kl := s.rule.Run(b.count, s.in[:inputs], w.heat(c, b, p))
 	copy(s.in[inputs:], means)
 	s.in[len(s.in)-1] = kl
-	row := s.finish.Run(b.count, s.in)
+	row := c.remember(b, s.finish.Run(b.count, s.in))
 
 	lo, hi := vec.Range(row[outResidual])
 	if s.scheme == trial {

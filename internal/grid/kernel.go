@@ -46,6 +46,8 @@ const (
 	fromHoisted                   // a function of one axis alone, computed once
 	fromSetting                   // a number that holds for the whole grid
 	fromLater                     // the value one time step later
+	fromLast                      // the action that was last chosen
+	fromPasses                    // whether a direction passes a cut
 	fromStopped                   // the last advantage of stopping
 )
 
@@ -58,6 +60,7 @@ const (
 	setDamping // see chain.Averages
 	setBrake   // more damping, as a multiple, where the value is rising
 	setKeep    // 1, or 0 to leave the discount out of the matrix
+	setInertia // see Chain.stiffen
 	setFrozen  // 1 to keep the last choice of where to stop
 	settings
 )
@@ -70,7 +73,8 @@ type kernel struct {
 	spec    gibbs.Spec
 	rule    *gibbs.Rule
 
-	// finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band.
+	// finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band,
+	// and then, if the stencil is guided, the actions.
 	finish *expr.Program
 }
 
@@ -174,9 +178,14 @@ func (b *builder) build() error {
 	}
 	q, valid := b.Running.Sub(discount.Mul(value)), g.Const(1)
 	var rates []*expr.Node
-	for i := range b.directions {
-		d := b.difference(i, rise(2*i), rise(2*i+1))
-		q, rates = q.Add(d.term), append(rates, d.rates[:]...)
+	guide := q
+	directions := b.directions
+	if b.guided && b.gathered {
+		directions = b.nearCuts()
+	}
+	for i := range directions {
+		d := b.difference(i, directions[i], rise(2*i), rise(2*i+1))
+		q, guide, rates = q.Add(d.term), guide.Add(d.guide), append(rates, d.rates[:]...)
 		valid = expr.Apply(expr.And, valid, d.valid)
 	}
 	for i := range b.jumps {
@@ -185,7 +194,14 @@ func (b *builder) build() error {
 	}
 	outputs := b.row(value, b.mean(q), b.mean(discount), valid, rates)
 
-	k.spec = gibbs.Spec{Actions: b.cutActions(), Q: q, Prior: b.prior, Limits: b.limits(), Means: b.means, Soft: b.soft}
+	actions := b.cutActions()
+	if b.guided {
+		outputs = append(outputs, b.recall(actions)...)
+	}
+	k.spec = gibbs.Spec{Actions: actions, Q: q, Prior: b.prior, Limits: b.limits(), Means: b.means, Soft: b.soft}
+	if b.guided {
+		k.spec.Guide, k.spec.Inertia = guide, guide.Sub(q).Abs().Mul(b.setting(setInertia))
+	}
 	if b.gathered {
 		b.silence(&k.spec)
 	} else {

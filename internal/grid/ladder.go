@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/problem"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // A ladder is a sequence of grids of one shape. Rung k has unit·multiple(k) cells on each axis that is not fixed.
@@ -87,6 +88,14 @@ func (r *refinement) shapeLadder(ctx context.Context, l layout) (ladder, error) 
 		}
 		needs[k] = math.Sqrt(base.worst(distances) + 0.01*r.Tol)
 	}
+	if base.chain.stencil.guided {
+		// The noise sets the shape of the cells: a finer axis can seem needed only because it calls for longer offsets.
+		states := needs
+		if r.Horizon > 0 {
+			states = needs[:len(needs)-1]
+		}
+		vec.Fill(states, slices.Max(states))
+	}
 	// An axis that seems to need little may only look so on so coarse a grid.
 	for k, need := range needs {
 		needs[k] = max(need, slices.Max(needs)/[]float64{2: 6, 3: 3, 4: 2, 5: 2}[len(free)])
@@ -122,6 +131,12 @@ func (r *refinement) climb(ctx context.Context, d ladder) (*Result, error) {
 			old.Outcome, old.chain = &Outcome{}, nil // only its reading is still needed
 		}
 		est = r.estimate(sheets, d.stride)
+		if d.scout != nil && k >= d.stride {
+			// Each grid serves the unbounded action with other offsets, so extrapolation earns no smaller error.
+			for i, change := range r.gauge().distance(s.reading, sheets[k-d.stride].reading) {
+				est.errors[i] = max(est.errors[i], change)
+			}
+		}
 		if len(est.errors) > 0 {
 			r.slack = max(min(1e-3*r.Tol*s.scales[0], 2e-3*est.errors[0]), 1e-11*s.scales[0])
 		}

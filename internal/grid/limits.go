@@ -61,6 +61,9 @@ func (b *builder) silence(spec *gibbs.Spec) {
 			}
 			spec.Actions[k] = gibbs.Action{Kind: gibbs.Finite, Vars: a.Vars, Values: []float64{0}, Weights: []float64{1}}
 			spec.Q = idle(spec.Q)
+			if b.guided {
+				spec.Guide, spec.Inertia = idle(spec.Guide), idle(spec.Inertia)
+			}
 			for j, limit := range spec.Limits {
 				spec.Limits[j] = idle(limit)
 			}

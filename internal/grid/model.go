@@ -2,6 +2,7 @@ package grid
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -28,6 +29,7 @@ type Model struct {
 	// A cut then ends the process for nothing, because reflection would bring every such path back.
 	transient bool
 
+	stencils sync.Map // of correlated noise, by their weights
 	programs sync.Map // from *expr.Node to its *expr.Program over a point
 	extremes sync.Map // from a box to its *extremes
 }
@@ -53,9 +55,15 @@ func (m *Model) stencil(l layout, axes []axis) *stencil {
 	}
 	s := newStencil(m.plain[l.smooth].Problem, l.rulers)
 	for _, block := range m.blocks {
-		s.correlate(block, axes, l.excess)
+		s.correlate(block, axes, l)
 	}
-	return s
+	// Grids often share a stencil, and then need not compile it again.
+	key := fmt.Sprint(s.capped)
+	for _, d := range s.directions {
+		key += fmt.Sprintf(" %v %p %p", d.offset, d.diffusion, d.drift)
+	}
+	known, _ := m.stencils.LoadOrStore(key, s)
+	return known.(*stencil)
 }
 
 // machine returns an evaluator of n, whose inputs are the variables of a point.

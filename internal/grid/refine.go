@@ -110,6 +110,9 @@ func (r *refinement) run(ctx context.Context, l layout) (*Result, error) {
 		}
 		return s.result(), nil
 	}
+	if r.last != nil && r.last.chain.stencil.guided && slices.ContainsFunc(r.Actions, endless) {
+		l.scout = r.last.chain
+	}
 	ladder, err := r.shapeLadder(ctx, l)
 	if err != nil {
 		return nil, err
@@ -132,6 +135,7 @@ func (r *refinement) try(ctx context.Context, l layout, level Level) (*sheet, er
 	level.Chain, level.Slack = c, r.slack
 	if r.last != nil && r.Horizon == 0 && len(r.last.Fields) > 0 {
 		level.Guess = c.resample(r.last.chain.mesh, r.last.Fields[0].Slices[0])
+		c.inherit(r.last.chain)
 	}
 	out, err := r.job(ctx, level)
 	if err != nil {

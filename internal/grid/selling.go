@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/lehr-solver/lehr/internal/expr"
 )
 
 // A monotone stencil writes a diffusion matrix D, in steps, as Σ λ·e·eᵀ with integer offsets e and weights λ ≥ 0.
@@ -36,6 +38,31 @@ func (b basis) weights(entries []float64) []float64 {
 		}
 	}
 	return weights
+}
+
+// weight returns the weight of offset k as an expression.
+func (b basis) weight(k int, entries []*expr.Node) *expr.Node {
+	w := entries[0].Graph().Const(0)
+	for j, x := range b.inverse.RawRowView(k) {
+		w = w.Add(entries[j].Scale(x))
+	}
+	return w
+}
+
+func (b basis) has(e []int) bool {
+	return slices.ContainsFunc(b.offsets, func(o []int) bool { return slices.Equal(o, e) })
+}
+
+func (b basis) equals(other basis) bool {
+	return slices.EqualFunc(b.offsets, other.offsets, slices.Equal)
+}
+
+// length sums the squared lengths of the offsets.
+func (b basis) length() (sum int) {
+	for _, e := range b.offsets {
+		sum += squaredLength(e)
+	}
+	return sum
 }
 
 // added returns the trace of the diffusion that is added when negative weights are raised to 0.
@@ -196,7 +223,7 @@ func (l lattice) cover(samples [][]float64, limit int) (bases []basis) {
 		k := slices.IndexFunc(candidates, func(c candidate) bool { return c.matches(entries) })
 		if k < 0 {
 			b := l.decompose(entries)
-			k = slices.IndexFunc(candidates, func(c candidate) bool { return slices.EqualFunc(c.offsets, b.offsets, slices.Equal) })
+			k = slices.IndexFunc(candidates, func(c candidate) bool { return c.equals(b) })
 			if k < 0 {
 				k, candidates = len(candidates), append(candidates, candidate{basis: b})
 			}

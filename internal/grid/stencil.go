@@ -17,6 +17,7 @@ type stencil struct {
 	jumps      []jump
 	even       []bool // by state
 	capped     bool   // some matrix of the noise needs longer offsets than these, and gets added diffusion
+	guided     bool   // a continuous action steers correlated noise; see guideBy
 	kernels    sync.Map
 }
 
@@ -24,6 +25,7 @@ type stencil struct {
 type direction struct {
 	offset           []int // by state
 	diffusion, drift *expr.Node
+	guide            *direction // stands in for it in the guide, if it is not its own
 }
 
 // A jump moves one regime forward by shift places, cyclically.
@@ -54,7 +56,7 @@ func newStencil(p *problem.Problem, rulers []ruler) *stencil {
 		offset, inverse := make([]int, len(p.States)), s.inverseStep(i)
 		offset[i] = 1
 		diffusion := p.Covariance(i, i).Scale(0.5).Mul(inverse.Mul(inverse))
-		s.directions = append(s.directions, direction{offset, diffusion, state.Drift.Mul(inverse)})
+		s.directions = append(s.directions, direction{offset, diffusion, state.Drift.Mul(inverse), nil})
 	}
 	for r, regime := range p.Regimes {
 		n := len(regime.Values)
@@ -100,7 +102,7 @@ func (s *stencil) direction(block, e []int) int {
 	k := slices.IndexFunc(s.directions, func(d direction) bool { return slices.Equal(d.offset, offset) })
 	if k < 0 {
 		zero := s.Graph.Const(0)
-		k, s.directions = len(s.directions), append(s.directions, direction{offset, zero, zero})
+		k, s.directions = len(s.directions), append(s.directions, direction{offset, zero, zero, nil})
 	}
 	return k
 }

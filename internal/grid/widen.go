@@ -64,6 +64,9 @@ func (r *refinement) widen(ctx context.Context, l layout) (layout, error) {
 	if err != nil {
 		return l, err
 	}
+	if here.chain.stencil.guided && cuts[0].state < 0 {
+		cuts = append(cuts[1:], cuts[0]) // beside a near cut of a state, such an action gambles as far as it may
+	}
 	frontiers := make([]frontier, len(cuts))
 	for k, c := range cuts {
 		frontiers[k].cut = c

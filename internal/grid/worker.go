@@ -125,6 +125,8 @@ func (w *worker) load(c *Chain, s *seat, b *batch, field []float64) {
 			s.in[i] = c.settings[k:]
 		case fromLater:
 			s.in[i] = c.later[b.first:]
+		case fromLast:
+			s.in[i] = c.last[k][b.first:]
 		case fromStopped:
 			s.in[i] = c.stopped[b.first:]
 		}
@@ -150,6 +152,10 @@ func (s *seat) gather(c *Chain, b *batch, field []float64) {
 			pick(column, field, b.nodes)
 		case fromLater:
 			pick(column, c.later, b.nodes)
+		case fromLast:
+			pick(column, c.last[from.index], b.nodes)
+		case fromPasses:
+			c.markPasses(column, b.nodes, from.index)
 		case fromStopped:
 			pick(column, c.stopped, b.nodes)
 		case fromTable:

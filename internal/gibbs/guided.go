@@ -1,0 +1,101 @@
+package gibbs
+
+import (
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+// maxCorners limits the corners of the ranges that are compared with a guide's minimizer.
+const maxCorners = 4
+
+// needsGuide reports whether the task has a guide, and a cost with too many pieces to list.
+func (t task) needsGuide() bool {
+	if t.guide == nil {
+		return false
+	}
+	_, few := piecesOf(t.cost, t.vars())
+	return !few
+}
+
+// followGuide takes the cheapest of the minimizer of the guide, its rivals, and the last actions. That
+// need not be the minimum. But it is never worse than the last choice, so policy iteration cannot cycle, as it does when
+// a search finds now one and now another of many shallow wells.
+func (p *plan) followGuide(t task) {
+	p.searched = true
+	key, vars := penalized(t.cost, p.excess(t)), variables(t.actions)
+	trial, _ := p.rename(task{actions: t.actions, cost: t.guide, limits: t.limits})
+	p.minimize(trial)
+	given := func(values []*node) func(*node) *node {
+		names := map[*node]*node{}
+		for i, v := range vars {
+			names[v] = values[i]
+		}
+		return expr.Substitution(names)
+	}
+	best := p.resolve(variables(trial.actions)...)
+	for i, a := range t.actions {
+		best[i] = a.near(best[i])
+	}
+	least := given(best)(key)
+	last := each(t.actions, func(a factor) *node { return a.clamp(a.Last) })
+	enter := func(values []*node, cost *node) {
+		better := either(cost.Less(least), expr.Apply(expr.Not, isNumber(least)))
+		least = better.If(cost, least)
+		for i := range best {
+			best[i] = better.If(values[i], best[i])
+		}
+	}
+	for _, rival := range t.rivals(slices.Clone(best)) {
+		enter(rival, given(rival)(key))
+	}
+	enter(last, given(last)(key).Sub(given(last)(t.inertia).Min(given(best)(t.inertia))))
+	for i, v := range vars {
+		p.bind(v, best[i])
+	}
+}
+
+// atLast returns n with the task's actions at their last values.
+func (t task) atLast(n *node) *node {
+	values := map[*node]*node{}
+	for _, a := range t.actions {
+		for _, v := range a.Vars {
+			if values[v] = a.Last; a.Kind == Interval {
+				values[v] = a.clamp(a.Last)
+			}
+		}
+	}
+	return expr.Substitution(values)(n)
+}
+
+// rivals returns what is compared with the guide's values: the same with an unbounded action at rest, and with the
+// bounded ones at the first few corners of their ranges.
+func (t task) rivals(guided []*node) (rivals [][]*node) {
+	with := func(values []*node, i int, x *node) []*node { return slices.Replace(slices.Clone(values), i, i+1, x) }
+	corners := [][]*node{guided}
+	for i, a := range t.actions {
+		if a.cut != [2]bool{} {
+			rivals = append(rivals, with(guided, i, a.rest()))
+		} else if len(corners) < maxCorners {
+			for k, corner := range corners {
+				corners = append(corners, with(corner, i, a.Hi))
+				corners[k] = with(corner, i, a.Lo)
+			}
+		}
+	}
+	if len(corners) == 1 {
+		return rivals
+	}
+	return append(rivals, corners...)
+}
+
+// near keeps x within a few times the last value of an unbounded action. A leap to its far cut, wherever an early field
+// is not convex, flattens the field so that no guide finds the way back.
+func (f factor) near(x *node) *node {
+	if f.cut == [2]bool{} {
+		return x
+	}
+	rest := f.rest()
+	radius := f.clamp(f.Last).Sub(rest).Abs().Scale(2).Add(f.width().Scale(0.003))
+	return x.Max(rest.Sub(radius)).Min(rest.Add(radius))
+}

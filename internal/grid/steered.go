@@ -1,0 +1,216 @@
+package grid
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/problem"
+)
+
+// steered reports whether a continuous action moves the entries of a diffusion matrix.
+func (s *stencil) steered(entries []*expr.Node) bool {
+	return slices.ContainsFunc(s.Actions, func(a gibbs.Action) bool {
+		vars := expr.SetOf(a.Vars...)
+		return (a.Kind == gibbs.Interval || a.Kind == gibbs.Normal) && slices.ContainsFunc(entries, func(n *expr.Node) bool { return n.Uses(vars) })
+	})
+}
+
+// guideBy gives the directions of a block the weights of its shortest basis, whatever their signs. That stencil is not
+// monotone, but it is as smooth in the actions as the model is, and so tells the search where to look.
+func (s *stencil) guideBy(block []int, bases []basis, entries, drifts []*expr.Node) {
+	b := slices.MinFunc(bases, func(a, b basis) int { return a.length() - b.length() })
+	s.guided = true
+	for a, i := range block {
+		s.directions[i].guide = &direction{s.directions[i].offset, s.Graph.Const(0), drifts[a], nil}
+	}
+	for k, e := range b.offsets {
+		j := s.direction(block, e)
+		d := &s.directions[j]
+		if d.guide == nil {
+			d.guide = &direction{d.offset, nil, s.Graph.Const(0), nil}
+		}
+		d.guide.diffusion = b.weight(k, entries)
+		for _, i := range block {
+			if own := s.directions[i].guide; j >= len(s.States) {
+				own.drift = own.drift.Sub(s.skew(*d.guide, i))
+			}
+		}
+	}
+	for k := len(s.States); k < len(s.directions); k++ {
+		if d := &s.directions[k]; d.guide == nil && slices.ContainsFunc(block, func(i int) bool { return d.offset[i] != 0 }) {
+			d.guide = &direction{d.offset, s.Graph.Const(0), s.Graph.Const(0), nil}
+		}
+	}
+}
+
+// nearCuts returns the directions with each diagonal handed to the axes at the nodes where it passes a cut. That drops
+// the correlation there. A mirrored arm would instead be a free resource, on which the action could draw without limit.
+func (b *builder) nearCuts() []direction {
+	directions, zero := slices.Clone(b.directions), b.Graph.Const(0)
+	for k := len(b.States); k < len(directions); k++ {
+		d, passes := &directions[k], b.input(b.symbol("passes", k), source{fromPasses, k}, false)
+		lost := direction{diffusion: passes.If(d.diffusion, zero), drift: passes.If(d.drift, zero), offset: d.offset}
+		for i, x := range d.offset {
+			own := &directions[i]
+			own.diffusion = own.diffusion.Add(lost.diffusion.Scale(float64(x * x)))
+			own.drift = own.drift.Add(lost.drift.Scale(float64(x))).Add(b.skew(lost, i))
+		}
+		d.diffusion, d.drift = passes.If(zero, d.diffusion), passes.If(zero, d.drift)
+	}
+	return directions
+}
+
+// markPasses sets column to 1 at the nodes where an arm of direction k passes a cut, and to 0 at the others.
+func (c *Chain) markPasses(column []float64, nodes []int, k int) {
+	clear(column)
+	for i, x := range c.stencil.directions[k].offset {
+		axis, ends, x := len(c.model.Regimes)+i, c.model.States[i].Ends, max(x, -x)
+		for j, node := range nodes {
+			at := c.index(node, axis)
+			if at < x && ends[0].Kind == problem.Open || at+x >= c.dims[axis] && ends[1].Kind == problem.Open {
+				column[j] = 1
+			}
+		}
+	}
+}
+
+// recall gives each action its last value as an input, and returns the outputs that say what to remember.
+func (b *builder) recall(actions []gibbs.Action) (chosen []*expr.Node) {
+	for i, a := range actions {
+		actions[i].Last = b.input(b.symbol("last", i), source{fromLast, i}, false)
+		chosen = append(chosen, b.mean(a.Vars[0]))
+	}
+	return chosen
+}
+
+// stiffen sets the gain that it takes to change an action, as a multiple of how far the guide is from Q. That distance is
+// an error of the grid, so it vanishes on refining. Chasing smaller gains converges slowly, and only finds the actions
+// that profit most from the error. A solve that has had its usual number of rounds asks for more with each.
+func (c *Chain) stiffen() {
+	usual := 60
+	if c.model.Horizon > 0 {
+		usual = 1
+	}
+	c.settings[setInertia] = 0.01 * math.Pow(10, float64(min(max(c.rounds-usual, 0), 12)))
+	c.rounds++
+}
+
+// followedGuide reports whether some action was chosen with no promise that it has the least Q.
+func (c *Chain) followedGuide() bool {
+	for v, f := range c.forms {
+		if c.stencil.guided && !v.soft && !f.rule.Exact() {
+			return true
+		}
+	}
+	return false
+}
+
+// inherit starts from the actions that were last chosen on another grid.
+func (c *Chain) inherit(other *Chain) {
+	for i, field := range other.last {
+		mesh.Resample(c.options.Pool, c.mesh, c.last[i], other.mesh, field)
+	}
+}
+
+// likelyActions overwrites the columns of unbounded actions, which start at first, with about what the chain last chose
+// at the points of the leading columns. Offsets are too few to serve such an action's whole range.
+func (c *Chain) likelyActions(columns [][]float64, first int, draw *spreader) {
+	for i, a := range c.model.Actions {
+		if endless(a) {
+			columns[first] = interpolate(c.mesh, Field{Slices: c.last[i : i+1]}, columns[:len(c.dims)+1])
+			for k, factor := range draw.between(0.6, 1.4) {
+				columns[first][k] *= factor
+			}
+		}
+		first += len(a.Vars)
+	}
+}
+
+// remember stores the actions that end a row, and returns the rest of it.
+func (c *Chain) remember(b *batch, row [][]float64) [][]float64 {
+	rest := len(row) - len(c.last)
+	for i, field := range c.last {
+		b.store(field, row[rest+i])
+	}
+	return row[:rest]
+}
+
+// In two states the bases form a tree. Its two roots are the axes with a diagonal, and a child replaces one offset of
+// its parent by the sum of the other two.
+
+// subtree returns a connected part of the tree with at most limit offsets that reaches the bases, the first ones first.
+func (l lattice) subtree(wanted []basis, limit int) (bases []basis) {
+	for _, b := range wanted {
+		union := slices.Clone(bases)
+		for _, step := range l.pathTo(b) {
+			if !slices.ContainsFunc(union, step.equals) {
+				union = append(union, step)
+			}
+		}
+		if len(union)+2 <= limit {
+			bases = union
+		}
+	}
+	if bases == nil {
+		return l.pathTo(wanted[0])[:limit-2]
+	}
+	slices.SortFunc(bases, func(a, b basis) int { return slices.CompareFunc(a.offsets, b.offsets, slices.Compare) })
+	return bases
+}
+
+// pathTo returns the bases from a root down to b.
+func (l lattice) pathTo(b basis) (path []basis) {
+	target := slices.MaxFunc(b.offsets, func(a, b []int) int { return squaredLength(a) - squaredLength(b) })
+	f, g := []int{1, 0}, []int{0, 1}
+	if target[1] < 0 {
+		g[1] = -1
+	}
+	for {
+		sum := []int{f[0] + g[0], f[1] + g[1]}
+		var chosen []int
+		for _, e := range [][]int{f, g, sum} {
+			if e[0] == 0 {
+				e = []int{0, 1}
+			}
+			chosen = append(chosen, slices.IndexFunc(l.offsets, func(o []int) bool { return slices.Equal(o, e) }))
+		}
+		slices.Sort(chosen)
+		path = append(path, l.invert(chosen, []float64{1, 1, 1}))
+		switch side := (sum[0]*target[1] - sum[1]*target[0]) * target[1]; {
+		case side == 0:
+			return path
+		case side > 0:
+			f = sum
+		default:
+			g = sum
+		}
+	}
+}
+
+// weighTree is weigh for a subtree, with no choice of basis: an offset's weight is the least that it has in any basis,
+// or 0. A matrix lies beyond the subtree where an offset that no neighboring basis replaces has a negative weight.
+func (s *stencil) weighTree(block []int, bases []basis, entries []*expr.Node, excess bool) {
+	zero := s.Graph.Const(0)
+	least, lack := map[int]*expr.Node{}, map[int]*expr.Node{}
+	for _, b := range bases {
+		for k, e := range b.offsets {
+			j, w := s.direction(block, e), b.weight(k, entries)
+			replaces := func(other basis) bool {
+				return !other.has(e) && other.has(b.offsets[(k+1)%3]) && other.has(b.offsets[(k+2)%3])
+			}
+			if excess && !slices.ContainsFunc(bases, replaces) {
+				lack[j] = orZero(lack[j], zero).Add(w.Neg().Max(zero))
+			}
+			if least[j] != nil {
+				w = w.Min(least[j])
+			}
+			least[j] = w
+		}
+	}
+	for j, w := range least {
+		s.directions[j].diffusion = w.Max(zero).Add(orZero(lack[j], zero))
+	}
+}
