@@ -7,21 +7,21 @@ import (
 	"github.com/lehr-solver/lehr"
 )
 
-// Each value is manufactured, or known from a reduction to one state.
+// Each value is manufactured, or has a formula.
 var steeredForms = []closedForm{{
-	// For v = exp(x + y), Q is v·(a² + 0.6·a·(1 + y) + 0.5) plus the cost, and is least at a = -0.3·(1 + y).
-	name: "an interior action",
-	model: `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}; [actions]; a = {range = [-1, 1]}
-		[dynamics]; dx = "a*(0.6*y*dt + dW1) + 0.7*dW3"; dy = "0.6*dW1 + 0.8*dW2"
-		[minimize]; running = "exp(x + y)*(a^2/2 - 0.745 + 0.09*(1 + y)^2)"; exit = "exp(x + y)"`,
+	// For v = exp(x + y), Q is least, and 0, at a = -0.3·(1 + y) and b = -1.
+	name: "interior actions",
+	model: `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}; [actions]; a = {range = [-1, 1]}; b = {range = [-2, 2]}
+		[dynamics]; dx = "a*(0.6*y*dt + dW1) + 0.7*dW3"; dy = "b*dt + 0.6*dW1 + 0.8*dW2"
+		[minimize]; running = "exp(x + y)*(a^2/2 + b^2/2 - 0.245 + 0.09*(1 + y)^2)"; exit = "exp(x + y)"`,
 	at: plane, value: func(p map[string]float64) float64 { return math.Exp(p["x"] + p["y"]) },
 }, {
 	// For v = x·y·(1 + x), the worst correlation is at the end of its range that opposes the sign of 1 + 2·x.
 	name: "an uncertain correlation, beside a finite action",
 	model: `[states]; x = {range = [-1, 1]}; y = {range = [-1, 1]}
-		[actions]; r = {range = [-0.5, 0.5]}; k = {range = [0, 1], points = 2}
+		[actions]; r = {range = [-0.5, 0.5]}; k = {range = [0, 1], points = 2}; b = {range = [0, 1]}
 		[dynamics]; dx = "k*dt + dW1"; dy = "r*dW1 + sqrt(1 - r^2)*dW2"
-		[minimize]; running = "0.5*abs(1 + 2*x) - y - min(y*(1 + 2*x), 0)"; exit = "x*y*(1 + x)"`,
+		[minimize]; running = "b + 0.5*abs(1 + 2*x) - y - min(y*(1 + 2*x), 0)"; exit = "x*y*(1 + x)"`,
 	at: plane, tol: 1e-3, value: func(p map[string]float64) float64 { return p["x"] * p["y"] * (1 + p["x"]) },
 }, {
 	// The payoff is convex in A/B, whose variance is greatest when both volatilities are.

@@ -10,11 +10,16 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// steered reports whether a continuous action moves the entries of a diffusion matrix.
+// steered reports whether a continuous action moves the entries of a diffusion matrix, and a search for it would be too
+// slow. That leaves out a lone bounded action with no horizon, which so keeps its proof.
 func (s *stencil) steered(entries []*expr.Node) bool {
-	return slices.ContainsFunc(s.Actions, func(a gibbs.Action) bool {
+	continuous := slices.DeleteFunc(slices.Clone(s.Actions), func(a gibbs.Action) bool { return a.Kind == gibbs.Finite })
+	if len(continuous) == 1 && s.Horizon == 0 && continuous[0].Kind == gibbs.Interval && !endless(continuous[0]) {
+		return false
+	}
+	return slices.ContainsFunc(continuous, func(a gibbs.Action) bool {
 		vars := expr.SetOf(a.Vars...)
-		return (a.Kind == gibbs.Interval || a.Kind == gibbs.Normal) && slices.ContainsFunc(entries, func(n *expr.Node) bool { return n.Uses(vars) })
+		return a.Kind != gibbs.Ball && slices.ContainsFunc(entries, func(n *expr.Node) bool { return n.Uses(vars) })
 	})
 }
 
