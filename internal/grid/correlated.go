@@ -20,10 +20,10 @@ func correlatedBlocks(p *problem.Problem) [][]int {
 	for i := range leader {
 		leader[i] = i
 		for j := range i {
-			if old, new := leader[i], leader[j]; !p.Covariance(i, j).Is(0) {
+			if old, kept := leader[i], leader[j]; !p.Covariance(i, j).Is(0) {
 				for k := range i + 1 {
 					if leader[k] == old {
-						leader[k] = new
+						leader[k] = kept
 					}
 				}
 			}
@@ -69,9 +69,11 @@ func (s *stencil) correlate(block []int, axes []axis, l layout) {
 	}
 	reach := min(max(int(math.Sqrt(float64(fewest))*0.75), 2), []int{2: 32, 3: 5, 4: 3}[len(block)])
 	lattice, steered, weigh := newLattice(len(block), reach), s.steered(entries), s.weigh
-	bases := lattice.cover(samples, maxOffsets)
+	var bases []basis
 	if steered && len(block) == 2 {
-		bases, weigh = lattice.subtree(bases, maxSteeredOffsets), s.weighTree
+		bases, weigh = lattice.subtree(samples, maxSteeredOffsets), s.weighTree
+	} else {
+		bases = lattice.cover(samples, maxOffsets)
 	}
 	s.capped = s.capped || slices.ContainsFunc(s.sampleNoise(entries, axes, false, nil), func(entries []float64) bool {
 		return !slices.ContainsFunc(bases, func(b basis) bool { return b.matches(entries) })
@@ -146,6 +148,11 @@ func orZero(n, zero *expr.Node) *expr.Node {
 	return n
 }
 
+// leastAdding returns the basis that adds the least diffusion to a matrix.
+func leastAdding(bases []basis, entries []float64) basis {
+	return slices.MinFunc(bases, func(a, b basis) int { return int(math.Copysign(1, a.added(entries)-b.added(entries))) })
+}
+
 // starved is the share of a state's diffusion below which its own axis is too weak to carry its drift centrally.
 const starved = 0.1
 
@@ -153,7 +160,7 @@ const starved = 0.1
 func starvedAxes(order int, bases []basis, samples [][]float64) []bool {
 	counts := make([]int, order)
 	for _, entries := range samples {
-		b := slices.MinFunc(bases, func(a, b basis) int { return int(math.Copysign(1, a.added(entries)-b.added(entries))) })
+		b := leastAdding(bases, entries)
 		weights := b.weights(entries)
 		for i := range order {
 			k := slices.IndexFunc(b.offsets, func(e []int) bool { return e[i] == 1 && squaredLength(e) == 1 })

@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -146,21 +147,31 @@ func (c *Chain) remember(b *batch, row [][]float64) [][]float64 {
 // In two states the bases form a tree. Its two roots are the axes with a diagonal, and a child replaces one offset of
 // its parent by the sum of the other two.
 
-// subtree returns a connected part of the tree with at most limit offsets that reaches the bases, the first ones first.
-func (l lattice) subtree(wanted []basis, limit int) (bases []basis) {
-	for _, b := range wanted {
-		union := slices.Clone(bases)
+// subtree returns a connected part of the tree with at most limit offsets. A basis is worth the samples that need it or
+// one below it, over its length, since less diffusion is added for want of a long one. So a parent is worth more.
+func (l lattice) subtree(samples [][]float64, limit int) (bases []basis) {
+	wanted := l.cover(samples, math.MaxInt16)
+	uses := make([]float64, len(wanted))
+	for _, entries := range samples {
+		uses[slices.IndexFunc(wanted, leastAdding(wanted, entries).equals)]++
+	}
+	type branch struct {
+		basis
+		worth float64
+	}
+	var tree []branch
+	for k, b := range wanted {
 		for _, step := range l.pathTo(b) {
-			if !slices.ContainsFunc(union, step.equals) {
-				union = append(union, step)
+			j := slices.IndexFunc(tree, func(other branch) bool { return step.equals(other.basis) })
+			if j < 0 {
+				j, tree = len(tree), append(tree, branch{basis: step})
 			}
-		}
-		if len(union)+2 <= limit {
-			bases = union
+			tree[j].worth += uses[k] / float64(step.length())
 		}
 	}
-	if bases == nil {
-		return l.pathTo(wanted[0])[:limit-2]
+	slices.SortStableFunc(tree, func(a, b branch) int { return cmp.Compare(b.worth, a.worth) })
+	for _, b := range tree[:min(len(tree), limit-2)] {
+		bases = append(bases, b.basis)
 	}
 	slices.SortFunc(bases, func(a, b basis) int { return slices.CompareFunc(a.offsets, b.offsets, slices.Compare) })
 	return bases
