@@ -96,6 +96,6 @@ func (f factor) near(x *node) *node {
 		return x
 	}
 	rest := f.rest()
-	radius := f.clamp(f.Last).Sub(rest).Abs().Scale(2).Add(f.width().Scale(0.003))
+	radius := f.clamp(f.Last).Sub(rest).Abs().Scale(2).Add(f.Stride)
 	return x.Max(rest.Sub(radius)).Min(rest.Add(radius))
 }

@@ -85,7 +85,9 @@ func (c *Chain) markPasses(column []float64, nodes []int, k int) {
 
 // recall gives each action its last value as an input, and returns the outputs that say what to remember.
 func (b *builder) recall(actions []gibbs.Action) (chosen []*expr.Node) {
+	atFirst := expr.Substitution(map[*expr.Node]*expr.Node{b.setting(setReach): b.Graph.Const(firstReach)})
 	for i, a := range actions {
+		actions[i].Stride = atFirst(a.Reach).Scale(0.005) // moving the far cut must not change the way there
 		actions[i].Last = b.input(b.symbol("last", i), source{fromLast, i}, false)
 		chosen = append(chosen, b.mean(a.Vars[0]))
 	}
@@ -96,11 +98,13 @@ func (b *builder) recall(actions []gibbs.Action) (chosen []*expr.Node) {
 // an error of the grid, so it vanishes on refining. Chasing smaller gains converges slowly, and only finds the actions
 // that profit most from the error. A solve that has had its usual number of rounds asks for more with each.
 func (c *Chain) stiffen() {
-	usual := 60
+	usual, share := 60, 0.01
 	if c.model.Horizon > 0 {
 		usual = 1
+	} else if slices.ContainsFunc(c.model.Actions, endless) {
+		share = 1 // with neither time nor the action bounded, such profits would drown the effect of moving a cut
 	}
-	c.settings[setInertia] = 0.01 * math.Pow(10, float64(min(max(c.rounds-usual, 0), 12)))
+	c.settings[setInertia] = share * math.Pow(10, float64(min(max(c.rounds-usual, 0), 12)))
 	c.rounds++
 }
 
