@@ -33,6 +33,16 @@ var steeredForms = []closedForm{{
 	value: func(map[string]float64) float64 { return 100 * (2*gaussianCDF(math.Sqrt(0.09+0.1225-0.105)/2) - 1) },
 }}
 
+func TestGuidedAnswerIsNotCertified(t *testing.T) {
+	s, err := lehr.Solve(t.Context(), posed(steeredForms[0].model), lehr.Options{At: plane})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.Status != lehr.Estimated || s.Gap != nil {
+		t.Errorf("the status is %s, and the gap %v", s.Status, s.Gap)
+	}
+}
+
 func TestSteeredNoise(t *testing.T) {
 	for _, c := range steeredForms {
 		t.Run(c.name, c.check)

@@ -105,7 +105,10 @@ func (e *evolution) minimize(imports [][]float64, point int) []float64 {
 			e.factor[j][j] = 0.6 / float64(1+start)
 			e.covariance[j][j] = e.factor[j][j] * e.factor[j][j]
 		}
-		for generation := 0; generation < 200+60*len(e.mean) && e.advance(); generation++ {
+		for range 200 + 60*len(e.mean) {
+			if !e.advance() {
+				break
+			}
 		}
 	}
 	return e.best

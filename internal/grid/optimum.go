@@ -16,12 +16,6 @@ import (
 // Optimum finds the optimal value on this grid, in group 1. It may overwrite guess, which may be nil.
 // If ctx ends in the midst of a problem with no horizon, the field so far comes back beside the error.
 func (c *Chain) Optimum(ctx context.Context, guess []float64, goal chain.Goal) (Field, chain.Outcome, error) {
-	field, out, err := c.optimum(ctx, guess, goal)
-	out.Proven = out.Proven && !c.followedGuide()
-	return field, out, err
-}
-
-func (c *Chain) optimum(ctx context.Context, guess []float64, goal chain.Goal) (Field, chain.Outcome, error) {
 	c.rounds = 0
 	if c.model.Horizon > 0 {
 		return c.stepBack(ctx, goal)

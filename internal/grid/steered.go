@@ -108,8 +108,8 @@ func (c *Chain) stiffen() {
 	c.rounds++
 }
 
-// followedGuide reports whether some action was chosen with no promise that it has the least Q.
-func (c *Chain) followedGuide() bool {
+// FollowedGuide reports whether some action was chosen with no promise that it has the least Q, which voids any proof.
+func (c *Chain) FollowedGuide() bool {
 	for v, f := range c.forms {
 		if c.stencil.guided && !v.soft && !f.rule.Exact() {
 			return true
