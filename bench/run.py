@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import math
 import re
 import statistics
 import subprocess
@@ -11,11 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-import mdps
-from race import race, run
+from race import ONE_THREAD, race, run
 
 HERE = Path(__file__).parent
 MODELS = HERE / "models"
@@ -40,7 +37,7 @@ class Bench:
         runs = [run(self.lehr, "solve", path, "--threads", "1", "--json", *flags) for _ in range(3)]
         if runs[0].report["status"] != "certified":
             raise SystemExit(f"{path.name}: the gap is not proven")
-        return min(r.report["seconds"] for r in runs), runs[0].peak_mb, float(np.prod(runs[0].report["points"]))
+        return min(r.report["seconds"] for r in runs), runs[0].peak_mb, math.prod(runs[0].report["points"])
 
     def races(self, paths: list[Path]) -> None:
         print(f"{'':14}  rival s   lehr s    ratio  2 threads    memory")
@@ -55,7 +52,9 @@ class Bench:
         self.races(LARGE)
 
     def finite(self) -> None:
-        self.races([self.folder / f"{name}.npz" for name in mdps.CASES])
+        self.races([self.folder / f"{name}.npz" for name in ("garnet", "maze", "inventory")])
+        words = [sys.executable, str(HERE / "mdps.py"), "time", str(self.folder), "--cap", "6", "--solver"]
+        subprocess.run([*words, "mdpsolver-mpi", "mdpsolver-mpi-gs"], env=ONE_THREAD, check=True)
 
     def small(self) -> None:
         path = MODELS / "small1d.toml"
@@ -105,6 +104,12 @@ class Bench:
                 )
 
     def reading(self) -> None:
+        # Imported late, because a child's peak memory is never reported below that of this process.
+        import numpy as np
+        import pandas as pd
+
+        import mdps
+
         def reads(path: Path, *flags: str) -> float:
             """The whole process but for the solve."""
             runs = [run(self.lehr, "solve", path, "--threads", "1", "--gap", "1e9", "--json", *flags) for _ in range(3)]

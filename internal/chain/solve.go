@@ -13,6 +13,7 @@ type Goal struct {
 	Tau   float64
 	Gap   float64 // the distance wanted from the optimum, at every state
 	Share float64 // the same as a share of the largest absolute value; the greater of the two counts
+	Guess bool    // a rough answer will only start a finer grid, so it may stop at a step much smaller than its first
 	Rough bool    // an estimate will do: skip the proof
 
 	// MoreSteps raises the limit on steps, for a chain that has no coarser version to start from.
@@ -59,6 +60,7 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 	policy := Policy{Field: v, Temperature: goal.Tau}
 	floors := c.Floors()
 	var pace pace
+	var first float64 // change
 	for step := 0; ; step++ {
 		least, most := vec.Range(v)
 		size := max(-least, most)
@@ -116,6 +118,11 @@ func (s *Solver) Solve(ctx context.Context, c Chain, v []float64, goal Goal) (Ou
 		}
 		policy.Step(goal.Tau, goal.Tau, v)
 		pace.moved(change)
+		if step == 0 {
+			first = change
+		} else if goal.Guess {
+			want = max(want, min(0.3*first, 30*want))
+		}
 		if goal.Rough && change <= want && change > 0 && !pace.leaping() {
 			return Outcome{Gap: change, Steps: step + 1}, nil
 		}

@@ -145,7 +145,9 @@ func (s *surveyor) fixFaces() {
 		for side, place := range []int{0, n - 1} {
 			if end := s.end(axis, side); end.Kind == problem.Exit {
 				face := s.sitesOf(s.exitAmount(end))
-				face.nodes = slices.Grow(face.nodes, len(s.fixed)/n)
+				if face.nodes == nil { // faces often share one amount
+					face.nodes = make([]int, 0, 2*len(s.axes)*len(s.fixed)/n)
+				}
 				for base := place * stride; base < len(s.fixed); base += n * stride {
 					for node := base; node < base+stride; node++ {
 						if !s.fixed[node] {
@@ -168,8 +170,12 @@ func (s *surveyor) spans() (odd []int) {
 	}
 	last := len(s.dims) - 1
 	width := s.dims[last]
+	s.batches = make([]batch, 0, len(s.fixed)/width*(width/expr.Block+1))
 	for line := 0; line < len(s.fixed); line += width {
-		steps := slices.Concat(s.steps, s.jumpSteps(line))
+		var steps []int
+		if s.outside != nil {
+			steps = slices.Concat(s.steps, s.jumpSteps(line))
+		}
 		lo, hi := line+s.reach[last], line+width-s.reach[last]
 		for axis := len(s.model.Regimes); axis < last; axis++ {
 			if i := s.index(line, axis); i < s.reach[axis] || i >= s.dims[axis]-s.reach[axis] {

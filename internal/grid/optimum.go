@@ -146,7 +146,7 @@ func (c *Chain) guess(ctx context.Context, tau float64) ([]float64, error) {
 		if tau > 0 || listed && c.options.guessing {
 			coarse.makeBlunt()
 		}
-		field, _, err = coarse.Optimum(ctx, nil, chain.Goal{Tau: tau, Share: 1e-3, Rough: true})
+		field, _, err = coarse.Optimum(ctx, nil, chain.Goal{Tau: tau, Share: 1e-3, Rough: true, Guess: true})
 	}
 	if tooCoarse(err) {
 		return c.Start(), nil

@@ -95,29 +95,31 @@ func (c *Chain) priceSites(s *sites) error {
 		vec.Fill(s.values, s.amount.Value)
 		return nil
 	}
-	machine, columns := c.model.machine(s.amount), c.columns(min(expr.Block, len(s.values)))
-	vars := c.model.Vars()
-	for first := 0; first < len(s.values); first += expr.Block {
-		count := min(expr.Block, len(s.values)-first)
-		for axis, v := range vars[:len(c.dims)] {
-			if !s.amount.Uses(v.Vars()) {
-				continue
-			}
-			for k := range count {
-				columns[axis][k] = c.siteAt(s, first+k, axis)
-			}
-		}
-		for k, x := range machine.Run(count, columns)[0] {
-			if s.values[first+k] = x; !finite(x) {
-				point := make([]float64, len(c.dims), len(c.dims)+1)
-				for axis := range point {
-					point[axis] = c.siteAt(s, first+k, axis)
+	vars := c.model.Vars()[:len(c.dims)]
+	c.options.Pool.For(len(s.values), 64*expr.Block, func(_, lo, hi int) {
+		machine, columns := c.model.machine(s.amount), c.columns(min(expr.Block, hi-lo))
+		for first := lo; first < hi; first += expr.Block {
+			count := min(expr.Block, hi-first)
+			for axis, v := range vars {
+				if !s.amount.Uses(v.Vars()) {
+					continue
 				}
-				return c.model.explainExit(append(point, c.settings[setTime]))
+				for k := range count {
+					columns[axis][k] = c.siteAt(s, first+k, axis)
+				}
 			}
+			copy(s.values[first:], machine.Run(count, columns)[0])
 		}
+	})
+	k := slices.IndexFunc(s.values, func(x float64) bool { return !finite(x) })
+	if k < 0 {
+		return nil
 	}
-	return nil
+	point := make([]float64, len(vars), len(vars)+1)
+	for axis := range point {
+		point[axis] = c.siteAt(s, k, axis)
+	}
+	return c.model.explainExit(append(point, c.settings[setTime]))
 }
 
 func (c *Chain) siteAt(s *sites, k, axis int) float64 {
