@@ -103,7 +103,8 @@ func (r *run) optimum(ctx context.Context, level grid.Level) (*grid.Outcome, err
 	case level.Fixed && field.Slices != nil && errors.Is(err, context.DeadlineExceeded):
 		out.Short, err = context.Cause(ctx).Error(), nil
 	case solved.Stalled && !level.Rough && (level.Fixed || r.Gap > 0 && solved.Gap > r.Gap):
-		out.Short = fmt.Sprintf("the gap stalled at %.1e, above what was asked: rounding, or the search over actions, allows no better", solved.Gap)
+		out.Short = fmt.Sprintf("the gap stalled at %.1e, above what was asked: "+
+			"rounding, or the search over actions, allows no better", solved.Gap)
 	case r.Gap > 0 && !level.Rough && !out.Proven:
 		out.Short = "the gap that --gap asks for could be estimated, but not proven"
 	case solved.Stalled && solved.Proven && field.Times == nil && r.Gap == 0:

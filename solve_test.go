@@ -237,6 +237,30 @@ var closedForms = []closedForm{{
 		[dynamics]; dx = "dW1"; dy = "dW2"; [minimize]; exit = 0; running = 1`,
 	at: []lehr.Point{{"x": 0.5, "y": 0.0}}, value: func(p map[string]float64) float64 { return (p["x"] - 0.1284) * (1 - p["x"]) },
 }, {
+	name: "a payoff that is exponential in the state",
+	model: `[states]; x = {range = [-inf, inf]}; [dynamics]; dx = "0.05*dt + 0.2*dW"
+		[maximize]; discount = 0.08; running = "exp(x)"`,
+	at: along("x", 0), value: func(map[string]float64) float64 { return 1 / (0.08 - 0.05 - 0.02) },
+}, {
+	name: "a call on a log price",
+	model: `[states]; x = {range = [-inf, inf]}; [dynamics]; dx = "-0.08*dt + 0.4*dW"
+		[maximize]; horizon = 4; terminal = "max(exp(x) - 1, 0)"`,
+	at: along("x", 0), value: func(map[string]float64) float64 { return gaussianCDF(0.4) - gaussianCDF(-0.4) },
+}, {
+	name: "a long bond under rates that can be negative",
+	model: `[states]; r = {range = [-inf, inf]}; [dynamics]; dr = "0.2*(0.02 - r)*dt + 0.03*dW"
+		[maximize]; horizon = 20; discount = "r"; terminal = 1`,
+	at: along("r", -0.01),
+	value: func(p map[string]float64) float64 {
+		b := (1 - math.Exp(-4)) / 0.2
+		return math.Exp((0.02-0.0009/0.08)*(b-20) - 0.0009*b*b/0.8 - b*p["r"])
+	},
+}, {
+	name: "terminal wealth with a risk aversion of 10",
+	model: `[states]; w = {range = [0, inf], spacing = "log"}; [actions]; a = {range = [0, 1]}
+		[dynamics]; dw = "(0.02 + 0.06*a)*w*dt + 0.2*a*w*dW"; [maximize]; horizon = 20; terminal = "-w^-9"`,
+	at: along("w", 1), tol: 1e-3, value: func(map[string]float64) float64 { return -math.Exp(-9 * 20 * (0.02 + 0.09/20)) },
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,

@@ -100,7 +100,8 @@ func (s *surveyor) follow(t *traced, band int, r ray) ray {
 			}
 			if end.Kind == problem.Open {
 				nodes := s.axes[state].nodes
-				a.gain += 2 * (nodes[face] - nodes[i]) * s.model.growth(state, side, s.pointOn(r, share))
+				gain, base := s.model.growth(state, side, s.pointOn(r, share), nodes[face]-nodes[i])
+				a.gain, a.amount = a.gain+gain, a.amount-gain*base
 				s.grows = s.grows || a.gain != 0
 			}
 			if end.Kind == problem.Reflect && end.Amount != nil && !end.Amount.Is(0) {

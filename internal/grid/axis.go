@@ -15,11 +15,12 @@ type ruler struct {
 	span          [2]float64 // in η
 	core          [2]float64 // the span before any cut moved
 	ends          [2]float64 // in x, where the model fixes an end; NaN at a cut
+	fold          float64    // the distance in x or log x over which payoffs grow about e-fold; 0 if they grow more slowly
 	periodic      bool
 }
 
-// logSlope caps the stretching of log x per unit of η, so that a wider box never takes a leap of many decades.
-const logSlope = 1.5
+// foldsPerUnit caps the stretching per unit of η, so that a wider box never takes the value up by many decades.
+const foldsPerUnit = 1.5
 
 // flat maps x to the coordinate in which the ruler is even before stretching.
 func (r ruler) flat(x float64) float64 {
@@ -52,8 +53,8 @@ func (r ruler) eta(x float64) float64 {
 	switch {
 	case r.width == 0:
 		return y
-	case r.log:
-		limit := max(logSlope, r.width)
+	case r.fold > 0:
+		limit := max(foldsPerUnit*r.fold, r.width)
 		return math.Asinh(limit / r.width * math.Sinh((y-r.center)/limit))
 	}
 	return math.Asinh((y - r.center) / r.width)
@@ -66,8 +67,8 @@ func (r ruler) at(eta float64) float64 {
 		return r.raise(eta)
 	case r.width == 0:
 		return eta
-	case r.log:
-		limit := max(logSlope, r.width)
+	case r.fold > 0:
+		limit := max(foldsPerUnit*r.fold, r.width)
 		return r.raise(r.center + limit*math.Asinh(r.width/limit*math.Sinh(eta)))
 	}
 	return r.center + r.width*math.Sinh(eta)
@@ -149,8 +150,9 @@ func (a axis) inverseAt(i int) float64 { return a.inverse[min(i, len(a.inverse)-
 
 // newRuler spaces a state. Along an unbounded range the nodes gather on the focus, an interval of flat coordinates,
 // and the first cuts lie the given reach beyond it.
-func newRuler(s problem.State, focus [2]float64, spread, reach float64) ruler {
+func newRuler(s problem.State, focus [2]float64, spread, reach, fold float64) ruler {
 	r := scaleOf(s)
+	r.fold = fold
 	r.ends, r.periodic = s.Range, s.Ends[0].Kind == problem.Periodic
 	for side, end := range s.Ends {
 		if end.Kind == problem.Open {

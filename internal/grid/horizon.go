@@ -40,6 +40,7 @@ type march struct {
 	now, before, spare []float64
 	time, duration     float64 // of now, and of the step that led to it
 	out                chain.Outcome
+	doubt              float64 // the plain sum of the steps' gaps
 }
 
 // stepBack solves a problem with a horizon. It marches with the layout's steps and with half as many, and
@@ -52,9 +53,12 @@ func (c *Chain) stepBack(ctx context.Context, goal chain.Goal) (Field, chain.Out
 	}
 	var fine, coarse march
 	for _, m := range []*march{&fine, &coarse} {
-		*m = march{slices.Clone(terminal), slices.Clone(terminal), slices.Clone(terminal), horizon, 0, chain.Outcome{Proven: true}}
+		m.now, m.before, m.spare = slices.Clone(terminal), slices.Clone(terminal), slices.Clone(terminal)
+		m.time, m.out.Proven = horizon, true
 	}
-	goal.Gap, goal.Share = goal.Gap/float64(steps), goal.Share/float64(steps)
+	// Each step gets its share of the gap, less what a negative discount will make of it.
+	parts := float64(steps) * min(math.Exp(max(-c.extremes.discount*horizon, 0)), 1e4)
+	goal.Gap, goal.Share = goal.Gap/parts, goal.Share/parts
 	field := Field{Times: []float64{horizon}, Slices: [][]float64{terminal}, Group: 1}
 	var solver chain.Solver
 	for k := 1; k <= steps; k++ {
@@ -81,6 +85,12 @@ func (c *Chain) stepBack(ctx context.Context, goal chain.Goal) (Field, chain.Out
 	slices.Reverse(field.Times)
 	slices.Reverse(field.Slices)
 	fine.out.Stalled = fine.out.Stalled || coarse.out.Stalled
+	// The proof must hold at the far cuts too. If that makes it useless, it gives way to an estimate at the probes.
+	if size := c.Size(fine.now, Pays); fine.out.Gap > 0.1*c.options.Tol*size && slices.ContainsFunc(c.model.States, unbounded) {
+		if fine.out.Gap, fine.out.Proven = fine.doubt, false; fine.out.Stalled {
+			fine.out.Gap *= min(1, 100*size/largest(fine.now)) // rounding is in proportion to the value
+		}
+	}
 	return field, fine.out, nil
 }
 
@@ -128,6 +138,7 @@ func (m *march) step(ctx context.Context, c *Chain, solver *chain.Solver, t floa
 		Gap: m.out.Gap/growth + out.Gap, Proven: m.out.Proven && out.Proven,
 		Steps: m.out.Steps + out.Steps, Stalled: m.out.Stalled || out.Stalled,
 	}
+	m.doubt += out.Gap
 	c.extend(next, Pays) // a domain that moves takes in nodes from outside
 	m.now, m.before, m.spare, m.time, m.duration = next, m.now, m.before, t, duration
 	return nil

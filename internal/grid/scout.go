@@ -27,7 +27,7 @@ func (r *refinement) firstLayout() (layout, error) {
 		if unbounded(s) {
 			focus, spread, reach = r.extent(i)
 		}
-		ruler := newRuler(s, focus, spread, reach)
+		ruler := newRuler(s, focus, spread, reach, r.fold(i))
 		ruler.core = ruler.span
 		l.rulers = append(l.rulers, ruler)
 	}
@@ -69,11 +69,11 @@ func (r *refinement) extent(state int) (focus [2]float64, spread, reach float64)
 	}
 	deviation := math.Sqrt(typical[1] * duration)
 	spread, reach = deviation/4, 4*deviation+typical[0]*duration
-	if flat.log {
-		if spread = min(spread, 1); !r.confined() {
-			reach = min(reach, 1) // a power of x grows fast, and no gap can be proven below its rounding
+	if fold := r.fold(state); fold > 0 {
+		if spread = min(spread, fold); !r.confined() {
+			reach = min(reach, fold) // no gap can be proven below the rounding of the largest value
 		}
-		size = 1
+		size = fold
 	}
 	if spread == 0 && focus[0] == focus[1] {
 		if spread = size / 2; size == 0 {
