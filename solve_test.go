@@ -261,6 +261,15 @@ var closedForms = []closedForm{{
 		[dynamics]; dw = "(0.02 + 0.06*a)*w*dt + 0.2*a*w*dW"; [maximize]; horizon = 20; terminal = "-w^-9"`,
 	at: along("w", 1), tol: 1e-3, value: func(map[string]float64) float64 { return -math.Exp(-9 * 20 * (0.02 + 0.09/20)) },
 }, {
+	name: "a threshold that snaps to one node on several grids",
+	model: `[states]; S = {range = [0, inf], spacing = "log"}; [dynamics]; dS = "0.064*S*dt + 0.147*S*dW"
+		[maximize]; discount = 0.064; stop = "max(100 - S, 0)"`,
+	at: along("S", 153.1),
+	value: func(p map[string]float64) float64 {
+		const power = 2 * 0.064 / (0.147 * 0.147)
+		return 100 / (1 + power) * math.Pow(100*power/(1+power)/p["S"], power)
+	},
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,
