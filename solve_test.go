@@ -270,6 +270,16 @@ var closedForms = []closedForm{{
 		return 100 / (1 + power) * math.Pow(100*power/(1+power)/p["S"], power)
 	},
 }, {
+	name: "a probe beside the threshold",
+	model: `[states]; x = {range = [0, inf], spacing = "log"}; [dynamics]; dx = "0.1*x*dW"
+		[maximize]; running = "x - 0.04"; discount = 0.02; stop = 0`,
+	at: along("x", 0.0248), tol: 1e-3,
+	value: func(x map[string]float64) float64 {
+		p := (1 - math.Sqrt(17)) / 2
+		edge := 0.04 * p / (p - 1)
+		return 50*x["x"] - 2 + (2-50*edge)*math.Pow(x["x"]/edge, p)
+	},
+}, {
 	name: "regimes alone",
 	model: `[states]; z = {values = [0, 1], rates = [[0, 2], [1, 0]]}; [actions]; a = {range = [-1, 1]}
 		[minimize]; discount = 1; running = "z + (a - 0.5)^2"; horizon = 2`,

@@ -38,21 +38,30 @@ func (s *Solver) enclose(ctx context.Context, c Chain, v []float64, tau, residua
 	if longest == 0 {
 		return out, nil
 	}
-	margin := max(3*residual, want/(4*longest))
-	gap := 0.0
-	for _, side := range []float64{1, -1} {
-		copy(u, v)
-		vec.Axpy(u, side*margin, duration)
-		ok, err := s.barrier(ctx, c, u, duration, tau, side*margin)
-		if !ok || err != nil {
-			return out, err
+	// A margin near the rounding of the residual can fail by chance, so there is a second try.
+	for _, margin := range []float64{max(3*residual, want/(4*longest)), max(100*residual, want/(2*longest))} {
+		gap := 0.0
+		for _, side := range []float64{1, -1} {
+			copy(u, v)
+			vec.Axpy(u, side*margin, duration)
+			ok, err := s.barrier(ctx, c, u, duration, tau, side*margin)
+			if err != nil {
+				return out, err
+			}
+			if !ok {
+				gap = math.Inf(1)
+				break
+			}
+			for i := range u {
+				gap = max(gap, side*(u[i]-v[i]))
+			}
 		}
-		for i := range u {
-			gap = max(gap, side*(u[i]-v[i]))
+		if gap < math.Inf(1) {
+			if !out.Proven || gap < out.Gap {
+				out.Gap, out.Proven = gap, true
+			}
+			break
 		}
-	}
-	if !out.Proven || gap < out.Gap {
-		out.Gap, out.Proven = gap, true
 	}
 	return out, nil
 }

@@ -51,13 +51,13 @@ func (r *refinement) estimate(sheets []*sheet, stride int) estimate {
 				e.errors[i] /= math.Pow(ratio-1, 1/float64(stride))
 			}
 			e.errors[i] = max(e.errors[i], least*weight*correction[i])
-			if r.Stop != nil && r.Horizon == 0 { // see snapError: no part of the correction can be trusted
-				e.errors[i] = max(e.errors[i], weight*max(correction[i], earlier[i]/(1+1/weight)))
-			}
 		}
 		if best.errors == nil || s.worst(e.errors) < s.worst(best.errors) {
 			best = e
 		}
+	}
+	for i := 0; i < len(best.errors) && r.snaps(); i++ {
+		best.errors[i] = max(best.errors[i], best.weight*max(correction[i], earlier[i]/(1+1/best.weight)))
 	}
 	return best
 }

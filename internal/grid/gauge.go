@@ -184,6 +184,15 @@ func (g *gauge) bulk(on *mesh.Mesh, f Field) float64 {
 	return size
 }
 
+// coreChange returns how far apart the values of two sheets are over most of the core, as a share of the scale.
+func (g *gauge) coreChange(a, b *sheet) float64 {
+	values, changes := interpolate(a.chain.mesh, a.Fields[0], g.core), interpolate(b.chain.mesh, b.Fields[0], g.core)
+	for i, x := range values {
+		changes[i] -= x
+	}
+	return a.worst([]float64{quantile(changes, 0.75)})
+}
+
 // quantile returns that of the absolute values, which it leaves sorted.
 func quantile(values []float64, share float64) float64 {
 	if len(values) == 0 {

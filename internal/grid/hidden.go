@@ -46,10 +46,17 @@ func (r *refinement) hiddenError(ctx context.Context, s *sheet, est *estimate) e
 	return err
 }
 
-// snapError measures the error of a stopping boundary that stands still. It snaps to the nearest node, which can be the
-// same node on several nested grids in a row, so it takes grids that are not nested with them.
+// snaps reports whether a free boundary adds an error, as large as the correction, that depends on where it falls
+// between two nodes. A stopping boundary that stands still does, and on a line so does a switch between actions.
+func (r *refinement) snaps() bool {
+	switches := len(r.States) == 1 && len(r.States[0].Noise) > 0 && len(r.Actions) > 0 && !r.Soft
+	return r.Horizon == 0 && (r.Stop != nil || switches)
+}
+
+// snapError measures that error. The boundary snaps to the nearest node, which can be the same node on several nested
+// grids in a row, so it takes grids that are not nested with them.
 func (r *refinement) snapError(ctx context.Context, s *sheet, est *estimate) error {
-	if r.Stop == nil || r.Horizon > 0 || s.worst(r.total(s, *est)) > r.Tol {
+	if !r.snaps() || s.worst(r.total(s, *est)) > r.Tol {
 		return nil
 	}
 	for _, share := range []float64{0.83, 0.71} {

@@ -86,7 +86,7 @@ func (r *refinement) shapeLadder(ctx context.Context, l layout) (ladder, error) 
 		}
 		needs[k] = math.Sqrt(base.worst(distances) + 0.01*r.Tol)
 	}
-	if base.chain.stencil.guided {
+	if len(r.blocks) > 0 {
 		// The noise sets the shape of the cells: a finer axis can seem needed only because it calls for longer offsets.
 		states := needs
 		if r.Horizon > 0 {

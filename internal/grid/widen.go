@@ -112,6 +112,9 @@ func (r *refinement) advance(ctx context.Context, f *frontier, l layout, here *s
 	}
 	f.errors = r.gauge().distance(next.reading, here.reading)
 	change, decay := next.worst(f.errors), 0.5
+	if r.Stop != nil && r.Horizon == 0 && change < 1e-3*wanted && f.state >= 0 {
+		change = r.gauge().coreChange(next, here) // probes that stop say nothing of where stopping should end
+	}
 	if n := len(f.changes); n > 0 {
 		decay = min(max(math.Pow(change/f.changes[n-1], 1/float64(f.stride)), 0.2), 0.95)
 	}
