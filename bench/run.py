@@ -130,6 +130,10 @@ class Bench:
             theirs, ours = best(lambda: pd.read_csv(table), 2), reads(table, "--factor", "0.99")
         print(f"{len(state):,} rows of CSV: pandas {theirs:.2f} s, lehr {ours:.2f} s, {ours / theirs:.2f}x the time")
 
+    def bandwidth(self) -> None:
+        words = ["go", "test", "-run", "^$", "-bench", "Bandwidth", "-cpu", "1", "./internal/linear"]
+        subprocess.run(words, cwd=HERE.parent, check=True)
+
     def simulate(self) -> None:
         subprocess.run([sys.executable, HERE / "simulate.py", self.lehr], check=True)
 
@@ -137,7 +141,7 @@ class Bench:
         subprocess.run([sys.executable, HERE / "evaluate.py", self.lehr], check=True)
 
 
-PARTS = ["grids", "finite", "small", "hard", "entropy", "sizes", "simulate", "evaluate", "reading"]
+PARTS = ["grids", "finite", "small", "hard", "entropy", "sizes", "bandwidth", "simulate", "evaluate", "reading"]
 
 
 def main() -> None:
