@@ -111,7 +111,8 @@ func (r *Result) Thresholds() (points [][]float64) {
 		x := (nodes[i] + nodes[i+1]) / 2
 		// The grid lifts the difference by about the same amount at each node, so nodes a little way off serve best.
 		places := []int{stop + 2*away, stop + 4*away, stop + 6*away}
-		if far := places[2]; far >= 0 && far < len(nodes) && !slices.Contains(region[line+min(stop+away, far):line+max(stop+away, far)+1], true) {
+		first, last := min(stop+away, places[2]), max(stop+away, places[2])
+		if first >= 0 && last < len(nodes) && !slices.Contains(region[line+first:line+last+1], true) {
 			guess := 0.0
 			for _, a := range places {
 				term := nodes[a]

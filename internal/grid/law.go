@@ -26,7 +26,7 @@ func (m *Model) Ending() string {
 	return ""
 }
 
-var errManyLaws = fault.New("--mean: the stationary law is not unique, for where the optimal process settles depends on where it starts")
+var errManyLaws = fault.New("--mean: the stationary law is not unique: where the process settles depends on where it starts")
 
 // Law returns the stationary law of a policy, as a mass at each node. The process must have no Ending.
 //
