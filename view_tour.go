@@ -201,9 +201,8 @@ func (s *Solution) stationaryLaw() (*Atlas, error) {
 // window returns an extent for each variable of a point, around some paths, the law and the landmarks.
 func (s *Solution) window(ctx context.Context, roamer *paths.Roamer, law *Atlas, landmarks [][]float64) ([]Extent, error) {
 	d := s.problem.diffusion
-	open := func(s problem.State) bool { return s.Ends[0].Kind == problem.Open || s.Ends[1].Kind == problem.Open }
 	visits, times := make([][]float64, len(d.Vars())), []float64(nil)
-	if roamer != nil && slices.ContainsFunc(d.States, open) {
+	if roamer != nil && slices.ContainsFunc(d.States, problem.State.Unbounded) {
 		err := roamer.Visit(ctx, roamer.Paths(scoutingSteps/len(d.States)), func(point []float64, time float64) {
 			for k := range visits {
 				visits[k] = append(visits[k], point[k])

@@ -289,7 +289,7 @@ func (s *stencil) sampleNoise(entries []*expr.Node, axes []axis, core bool, scou
 		x, inverse := make([]float64, count), make([]float64, count)
 		for k, u := range draw.next() {
 			node := int(u * float64(len(a.nodes)))
-			if scout != nil && unbounded(s.States[i]) {
+			if scout != nil && s.States[i].Unbounded() {
 				u = 0.5 + (u-0.5)*math.Abs(2*u-1) // the process spends most of its time near the probes
 			}
 			if core {

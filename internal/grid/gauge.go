@@ -7,6 +7,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/problem"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // A gauge is where fields are read to judge their error.
@@ -45,10 +46,6 @@ func (m *Model) focus(state int, probes [][]float64) [2]float64 {
 	return [2]float64{lo, hi}
 }
 
-func unbounded(s problem.State) bool {
-	return s.Ends[0].Kind == problem.Open || s.Ends[1].Kind == problem.Open
-}
-
 // scatter returns that many points at time 0, less those outside the domain. They follow the starting law if asked
 // and if there is one, and are otherwise even.
 func (m *Model) scatter(count int, probes [][]float64, starting bool) [][]float64 {
@@ -56,7 +53,7 @@ func (m *Model) scatter(count int, probes [][]float64, starting bool) [][]float6
 	columns := make([][]float64, len(m.Regimes), len(m.Regimes)+len(m.States)+1)
 	for i, s := range m.States {
 		span := s.Range
-		if unbounded(s) {
+		if s.Unbounded() {
 			span = m.focus(i, probes)
 		}
 		var column []float64
@@ -178,8 +175,8 @@ func (g *gauge) bulk(on *mesh.Mesh, f Field) float64 {
 	}
 	size = max(size, quantile(interpolate(on, f, g.core), 0.75))
 	last := f.Slices[len(f.Slices)-1]
-	if quantile(interpolate(on, Field{Slices: [][]float64{last}}, g.core), 0.5) <= 1e-40*largest(last) {
-		size = max(size, 1e-3*largest(last)) // deep in a stopping region, or far out of the money
+	if quantile(interpolate(on, Field{Slices: [][]float64{last}}, g.core), 0.5) <= 1e-40*vec.Largest(last) {
+		size = max(size, 1e-3*vec.Largest(last)) // deep in a stopping region, or far out of the money
 	}
 	return size
 }

@@ -14,7 +14,7 @@ func (m *Model) fold(state int) float64 {
 	if scaleOf(s).log {
 		return 1
 	}
-	if !unbounded(s) {
+	if !s.Unbounded() {
 		return 0
 	}
 	fastest := 0.0

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -86,9 +87,9 @@ func (c *Chain) stepBack(ctx context.Context, goal chain.Goal) (Field, chain.Out
 	slices.Reverse(field.Slices)
 	fine.out.Stalled = fine.out.Stalled || coarse.out.Stalled
 	// The proof must hold at the far cuts too. If that makes it useless, it gives way to an estimate at the probes.
-	if size := c.Size(fine.now, Pays); fine.out.Gap > 0.1*c.options.Tol*size && slices.ContainsFunc(c.model.States, unbounded) {
+	if size := c.Size(fine.now, Pays); fine.out.Gap > 0.1*c.options.Tol*size && slices.ContainsFunc(c.model.States, problem.State.Unbounded) {
 		if fine.out.Gap, fine.out.Proven = fine.doubt, false; fine.out.Stalled {
-			fine.out.Gap *= min(1, 100*size/largest(fine.now)) // rounding is in proportion to the value
+			fine.out.Gap *= min(1, 100*size/vec.Largest(fine.now)) // rounding is in proportion to the value
 		}
 	}
 	return field, fine.out, nil

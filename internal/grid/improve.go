@@ -64,7 +64,7 @@ func (w *worker) improve(c *Chain, b *batch, p chain.Policy, out chain.Averages,
 	}
 	if !finite(lo + hi) {
 		node := b.node(max(slices.IndexFunc(row[outResidual], func(x float64) bool { return !finite(x) }), 0))
-		if least, most := vec.Range(p.Field); !(max(-least, most) < 1e150) {
+		if !(vec.Largest(p.Field) < 1e150) {
 			return chain.ErrNaN
 		}
 		return c.model.explainNaN(c.Point(node))

@@ -42,7 +42,7 @@ func (c *Chain) Find(n *expr.Node) []float64 {
 func (c *Chain) Worst(field []float64) int {
 	spans := make([][2]int, len(c.axes))
 	for i, a := range c.axes {
-		if spans[i] = [2]int{0, len(a.nodes)}; unbounded(c.model.States[i]) {
+		if spans[i] = [2]int{0, len(a.nodes)}; c.model.States[i].Unbounded() {
 			focus := c.model.focus(i, c.options.Probes)
 			lo, _ := slices.BinarySearch(a.nodes, focus[0])
 			hi, _ := slices.BinarySearch(a.nodes, focus[1])

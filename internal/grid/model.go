@@ -42,7 +42,7 @@ func (m *Model) stencil(l layout, axes []axis) *stencil {
 	m.once.Do(func() {
 		m.plain = map[bool]*stencil{false: newStencil(m.Problem, l.rulers), true: newStencil(softened(m.Problem), l.rulers)}
 		m.blocks = correlatedBlocks(m.Problem)
-		if m.Horizon == 0 && m.Discount.Is(0) && slices.ContainsFunc(m.States, unbounded) {
+		if m.Horizon == 0 && m.Discount.Is(0) && slices.ContainsFunc(m.States, problem.State.Unbounded) {
 			var box box
 			for i, s := range m.States {
 				box[i] = s.Range

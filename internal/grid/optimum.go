@@ -93,16 +93,11 @@ func (c *Chain) fade(ctx context.Context, solver *chain.Solver, v []float64, goa
 		}
 		vec.Axpy(before, -1, v)
 		if out.Steps += solved.Steps; stage > 0 {
-			out.Gap = largest(before) / 4
-			out.Stalled = out.Gap > max(goal.Gap, goal.Share*largest(v))
+			out.Gap = vec.Largest(before) / 4
+			out.Stalled = out.Gap > max(goal.Gap, goal.Share*vec.Largest(v))
 		}
 	}
 	return out, nil
-}
-
-func largest(x []float64) float64 {
-	lo, hi := vec.Range(x)
-	return max(-lo, hi)
 }
 
 // Doubt estimates how far v is from the optimum where accuracy matters. That can be far less than any gap, which must

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // A refinement is one call of Refine.
@@ -58,7 +59,7 @@ func (m *Model) Refine(ctx context.Context, o Options, job Job) (*Result, error)
 		result, err := r.run(ctx, first)
 		switch {
 		case !tooCoarse(err):
-		case attempt < 3 && m.Ending() != "" && slices.ContainsFunc(m.States, unbounded):
+		case attempt < 3 && m.Ending() != "" && slices.ContainsFunc(m.States, problem.State.Unbounded):
 			for _, c := range r.cuts() {
 				first = first.moved(c, 1)
 			}

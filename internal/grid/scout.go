@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 func (r *refinement) firstLayout() (layout, error) {
 	l := layout{reach: firstReach, smooth: !r.allFixed(), cells: make([]int, len(r.States))}
 	for i, s := range r.States {
-		if span := r.focus(i, r.Probes); unbounded(s) && !(span[0] <= span[1]) {
+		if span := r.focus(i, r.Probes); s.Unbounded() && !(span[0] <= span[1]) {
 			return l, r.Fault("states."+r.stateName(i), "the range of %s is unbounded, so say where accuracy matters: "+
 				"give it a `start`, or a point with --at", r.stateName(i))
 		}
@@ -24,14 +25,14 @@ func (r *refinement) firstLayout() (layout, error) {
 	for i, s := range r.States {
 		var focus [2]float64
 		var spread, reach float64
-		if unbounded(s) {
+		if s.Unbounded() {
 			focus, spread, reach = r.extent(i)
 		}
 		ruler := newRuler(s, focus, spread, reach, r.fold(i))
 		ruler.core = ruler.span
 		l.rulers = append(l.rulers, ruler)
 	}
-	if slices.ContainsFunc(r.States, unbounded) {
+	if slices.ContainsFunc(r.States, problem.State.Unbounded) {
 		r.gauge().fillCore(r.Model, l.rulers)
 	}
 	return l, nil

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // A manufactured system has a known solution, from which the right-hand side is computed row by row.
@@ -134,7 +135,7 @@ func TestGridRecoversKnownSolutions(t *testing.T) {
 			for i := range x {
 				x[i] -= want[i]
 			}
-			if miss := largest(x); err != nil || !(miss < 1e-4) {
+			if miss := vec.Largest(x); err != nil || !(miss < 1e-4) {
 				t.Errorf("%s, transpose %v: off by %g after %+v, %v", m.name, transpose, miss, stats, err)
 			}
 		}
@@ -194,7 +195,7 @@ func TestGridWithoutKillStaysFinite(t *testing.T) {
 			fill(x, 0)
 			fill(b, 1)
 			_, err := g.Solve(t.Context(), x, b, Options{Tol: 1e-3})
-			if size := largest(x); err != nil || !(size < math.Inf(1)) || rate == 0 && size != 0 {
+			if size := vec.Largest(x); err != nil || !(size < math.Inf(1)) || rate == 0 && size != 0 {
 				t.Errorf("%v at rate %g: x reaches %g, %v", s.Dims, rate, size, err)
 			}
 		}
@@ -229,7 +230,7 @@ func TestGridReportsItsResidual(t *testing.T) {
 			r := newResidual(g.method.(*multigrid))
 			stats, err := g.Solve(t.Context(), r.y, b, Options{Tol: 0.01, Transpose: transpose})
 			r.b, r.scale = b, 1
-			if got := r.form() / largest(b); err != nil || !(got <= 1.5*stats.Reached) {
+			if got := r.form() / vec.Largest(b); err != nil || !(got <= 1.5*stats.Reached) {
 				t.Errorf("%s, transpose %v: the residual is %g after %+v, %v", d.name, transpose, got, stats, err)
 			}
 		}
@@ -271,8 +272,8 @@ func TestGridFollowsAChangingMatrix(t *testing.T) {
 		g.Changed()
 		x := slices.Repeat([]float64{-1 / kill}, n*n)
 		stats, err := g.Solve(t.Context(), x, b, Options{Tol: 1e-3})
-		if err != nil || !(largest(x) <= 1e-3/kill) || stats.Cycles > 8 {
-			t.Errorf("kill %g: off by %g after %+v, %v", kill, largest(x), stats, err)
+		if err != nil || !(vec.Largest(x) <= 1e-3/kill) || stats.Cycles > 8 {
+			t.Errorf("kill %g: off by %g after %+v, %v", kill, vec.Largest(x), stats, err)
 		}
 	}
 }
@@ -282,8 +283,8 @@ func TestGridStopsWhenCanceled(t *testing.T) {
 	cancel()
 	g, b := diffusions(20)[0].build(nil)
 	x := make([]float64, len(b))
-	if _, err := g.Solve(ctx, x, b, Options{}); !errors.Is(err, context.Canceled) || largest(x) != 0 {
-		t.Errorf("got %v and x of size %g", err, largest(x))
+	if _, err := g.Solve(ctx, x, b, Options{}); !errors.Is(err, context.Canceled) || vec.Largest(x) != 0 {
+		t.Errorf("got %v and x of size %g", err, vec.Largest(x))
 	}
 }
 

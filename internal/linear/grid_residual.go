@@ -104,8 +104,7 @@ func (r *residual) addFlux(sum []float64, ln *line, field, first int, to, from [
 
 // size returns the norm of y.
 func (r *residual) size() float64 {
-	lo, hi := vec.Range(r.y)
-	return max(-lo, hi)
+	return vec.Largest(r.y)
 }
 
 // floor returns the residual that the rounding of y may cause.

@@ -3,6 +3,8 @@ package linear
 import (
 	"context"
 	"math"
+
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // An Operator is a square matrix with an approximate inverse. Both methods overwrite dst, and are linear.
@@ -27,7 +29,7 @@ func (k *BiCGStab) Solve(ctx context.Context, a Operator, x, b []float64, tol fl
 		}
 	}
 	clear(x)
-	scale := largest(b)
+	scale := vec.Largest(b)
 	if scale == 0 {
 		return Stats{}, nil
 	}
@@ -45,7 +47,7 @@ func (k *BiCGStab) Solve(ctx context.Context, a Operator, x, b []float64, tol fl
 		for i, v := range b {
 			k.r[i] = v/scale - k.t[i]
 		}
-		reached := largest(k.r)
+		reached := vec.Largest(k.r)
 		if !(reached < stats.Reached/2) {
 			failures++
 		}
@@ -56,7 +58,7 @@ func (k *BiCGStab) Solve(ctx context.Context, a Operator, x, b []float64, tol fl
 			}
 		}
 	}
-	stats.Change = largest(x)
+	stats.Change = vec.Largest(x)
 	return stats, nil
 }
 
@@ -102,7 +104,7 @@ func (k *BiCGStab) step(length float64, image []float64) float64 {
 		k.y[i] += length * z
 		k.r[i] -= length * image[i]
 	}
-	return largest(k.r)
+	return vec.Largest(k.r)
 }
 
 func usable(x float64) bool { return x != 0 && math.Abs(x) <= math.MaxFloat64 }
@@ -113,13 +115,4 @@ func dot(x, y []float64) float64 {
 		sum += v * y[i]
 	}
 	return sum
-}
-
-// largest returns the maximum norm, or NaN.
-func largest(x []float64) float64 {
-	var top uint64
-	for _, v := range x {
-		top = max(top, math.Float64bits(v)&^(1<<63))
-	}
-	return math.Float64frombits(top)
 }

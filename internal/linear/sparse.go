@@ -104,13 +104,8 @@ func (a *Sparse) Solve(ctx context.Context, x, b []float64, o Options) (Stats, e
 		return stats, err
 	}
 	vec.Axpy(x, 1, a.y)
-	stats.Change = sparseNorm(a.y)
+	stats.Change = vec.Largest(a.y)
 	return stats, nil
-}
-
-func sparseNorm(x []float64) float64 {
-	lo, hi := vec.Range(x)
-	return max(-lo, hi)
 }
 
 // solve sets y.

@@ -13,7 +13,7 @@ import (
 // the mean of y: the sweeps see A + β·Kill·1ᵀ, in which that mode is gone.
 func (a *Sparse) relax(ctx context.Context, b []float64, tol float64) (Stats, error) {
 	const stages, slowest, grace = 8, 0.8, 4
-	n, size, total, running := len(b), sparseNorm(b), 0.0, 0.0
+	n, size, total, running := len(b), vec.Largest(b), 0.0, 0.0
 	for i, kill := range a.Kill {
 		if total += kill; a.room[i] < a.room[i+1] {
 			running++
@@ -64,5 +64,5 @@ func (a *Sparse) residuals(b []float64, shift float64, lo, hi, chunk int, zero b
 		x += r[i] - kill[i]*(y[i]+shift)
 		r[i], sum = x, sum+x
 	}
-	a.sums[chunk], a.tops[chunk] = sum, sparseNorm(r)
+	a.sums[chunk], a.tops[chunk] = sum, vec.Largest(r)
 }

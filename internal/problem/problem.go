@@ -72,6 +72,9 @@ type State struct {
 	Cluster *float64
 }
 
+// Unbounded reports whether either end of the state's range is never reached.
+func (s State) Unbounded() bool { return s.Ends[0].Kind == Open || s.Ends[1].Kind == Open }
+
 // A Loading is the coefficient of one Brownian motion. Motions are numbered from 0 across the problem.
 type Loading struct {
 	Motion int

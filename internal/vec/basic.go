@@ -2,6 +2,12 @@ package vec
 
 import "math"
 
+// Largest returns the greatest absolute entry of x: NaN if any entry is, and 0 if there are none.
+func Largest(x []float64) float64 {
+	lo, hi := Range(x)
+	return max(-lo, hi, 0)
+}
+
 // Range returns the least and greatest entries of x: NaN if any entry is, and +Inf, -Inf if there are none.
 func Range(x []float64) (lo, hi float64) {
 	if useAVX2 {
