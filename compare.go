@@ -50,6 +50,7 @@ type Comparison struct {
 	// Atlas maps "value" and "optimum" at time 0, with "action_NAME" of the policy and "optimal_action_NAME".
 	// "occupancy" is the discounted time that the policy spends at each state, from the starting law, and "loss" is that
 	// times the rate at which it loses there. On a grid those two are densities. By (32), "loss" adds up to MeanLoss.
+	// A model with a wall or an opponent has neither.
 	Atlas *Atlas `json:"-"`
 
 	problem *Problem
@@ -114,7 +115,11 @@ func (c *Comparison) inModel(ctx context.Context, d *backend.Model, o CompareOpt
 	if o.Optimum.field() != nil || !problem.Grid.Supports(d.Problem) {
 		return c.byNetworks(ctx, d, twin, o)
 	}
-	return c.fill(ctx, o.Options, d.Sign, func(j *backend.Job) (*compare.Result, error) { return compare.OnGrid(j, d, twin) })
+	run := compare.OnGrid
+	if d.Wall != nil || d.Opposed() || d.OpponentStop != nil {
+		run = compare.BySolving
+	}
+	return c.fill(ctx, o.Options, d.Sign, func(j *backend.Job) (*compare.Result, error) { return run(j, d, twin) })
 }
 
 // fill runs a comparison without entropy, and then adds the regularized optimum if Tau asks for it.

@@ -29,10 +29,11 @@ type EvalOptions struct {
 
 // An Evaluation holds the answers at many points, by columns.
 type Evaluation struct {
-	Value       []float64
-	ActionNames []string    // in the model's order; a vector is u[1], u[2] and so on
-	Action      [][]float64 // one for each name: the action, or the policy's mean
-	Stop        []bool      // nil unless the model allows stopping
+	Value        []float64
+	ActionNames  []string    // in the model's order; a vector is u[1], u[2] and so on
+	Action       [][]float64 // one for each name: the action, or the policy's mean
+	Stop         []bool      // nil unless the model allows stopping
+	OpponentStop []bool      // nil unless it allows the opponent to stop
 
 	// Error and ActionError are estimated for each Value and Action, if Errors were asked for. One that is unknown is +Inf.
 	Error       []float64

@@ -99,7 +99,7 @@ func (t *Table) Probes() []Probe {
 	return t.labeled
 }
 
-// Save writes the coordinates, "value", the actions and "stop", and then any "error" and each action's "error_NAME":
+// Save writes the coordinates, "value", the actions, "stop", "opponent_stop", and then any "error" and each action's "error_NAME":
 // as columns of a .csv file, or as arrays of a .npz file.
 func (t *Table) Save(path string) error {
 	var at, actions []data.Array
@@ -121,6 +121,9 @@ func (t *Table) Save(path string) error {
 	columns := slices.Concat(at, []data.Array{result.Beside(own, "value", t.Value)}, actions)
 	if t.Stop != nil {
 		columns = append(columns, result.Beside(own, "stop", t.Stop))
+	}
+	if t.OpponentStop != nil {
+		columns = append(columns, result.Beside(own, "opponent_stop", t.OpponentStop))
 	}
 	if t.Error != nil {
 		columns = append(columns, result.Beside(own, "error", t.Error))

@@ -15,13 +15,13 @@ const layers = `
 	gibbs linear mesh nn result chain
 	sample
 	problem mdp flow chain/chaintest
-	axis coeff
+	axis coeff riccati wall
 	farfield feature
 	geometry stencil
 	grid policy sde
 	paths learn policy/policytest evolve
 	refine
-	errorfield
+	errorfield semilag
 	backend
 	anneal compare archive view export
 	.

@@ -11,7 +11,7 @@ type Point = backend.Point
 // A Probe is the answer at one point.
 type Probe struct {
 	At    Point    `json:"at"`
-	Value float64  `json:"value"` // ±Inf at a state of an MDP that has no finite value; Action is then nil
+	Value float64  `json:"value"` // ±Inf where no policy has a finite value; Action is then nil
 	Error *float64 `json:"error"` // the estimated distance of Value from the true value here; nil if that is unknown
 
 	// Action is the optimal action, or the policy's mean. It is ±Inf where it is unbounded, as a singular control is.
@@ -19,7 +19,8 @@ type Probe struct {
 	// ActionError has the estimated error of each action of a model, or +Inf where that is unknown.
 	ActionError Point `json:"action_error,omitempty"`
 
-	Stop *bool `json:"stop,omitempty"` // whether to stop here, if the model allows it
+	Stop         *bool `json:"stop,omitempty"`          // whether to stop here, if the model allows it
+	OpponentStop *bool `json:"opponent_stop,omitempty"` // the same for the opponent
 }
 
 func probesOf(inner []backend.Probe) []Probe {

@@ -120,4 +120,7 @@ func (s *SweepResult) putProbe(t *archive.Table, probe Probe) {
 	if probe.Stop != nil {
 		t.Put("", "stop", map[bool]float64{true: 1}[*probe.Stop])
 	}
+	if probe.OpponentStop != nil {
+		t.Put("", "opponent_stop", map[bool]float64{true: 1}[*probe.OpponentStop])
+	}
 }

@@ -62,6 +62,8 @@ type Model struct {
 	Let        map[string]Expr // named expressions
 	Dynamics   map[string]Expr // the Itô equation of the state x, under "dx"
 	Inside     Expr            // a condition that cuts the domain out of the box of the ranges
+	Wall       Expr            // a condition that holds where the state cannot go
+	Opponent   Opponent
 
 	Maximize bool // the amounts below are rewards, not costs
 	Running  Expr // paid per unit of time
@@ -72,6 +74,12 @@ type Model struct {
 	Stop     Expr // paid on choosing to stop
 
 	source *source // nil unless the model was parsed
+}
+
+// An Opponent is a second player, who wants the opposite and sees the controller's action. The zero Opponent is absent.
+type Opponent struct {
+	Actions []Action
+	Stop    Expr // paid when the opponent chooses to stop, even if the controller stops too
 }
 
 // A State is a coordinate with a Range, or a regime that jumps among Values.
@@ -142,12 +150,14 @@ type field struct {
 func (m *Model) fields() []field {
 	return []field{
 		{"title", &m.Title}, {"parameters", &m.Parameters}, {"states", &m.States}, {"actions", &m.Actions},
-		{"let", &m.Let}, {"dynamics", &m.Dynamics}, {"domain", m.domainFields()},
+		{"opponent", m.Opponent.fields()}, {"let", &m.Let}, {"dynamics", &m.Dynamics}, {"domain", m.domainFields()},
 		{"minimize", m.objectiveFields()}, {"maximize", m.objectiveFields()},
 	}
 }
 
-func (m *Model) domainFields() []field { return []field{{"inside", &m.Inside}} }
+func (m *Model) domainFields() []field { return []field{{"inside", &m.Inside}, {"wall", &m.Wall}} }
+
+func (o *Opponent) fields() []field { return []field{{"actions", &o.Actions}, {"stop", &o.Stop}} }
 
 func (m *Model) objectiveFields() []field {
 	return []field{

@@ -36,6 +36,10 @@ start = 3
 v = { values = "k", weights = [1, 2] }
 u = { size = 2, range = [0, 1], points = 3, normal = [0, 1], ball = 1 }
 
+[opponent]
+actions = { d = { range = [0, 1] }, e = { ball = 2 } }
+stop = 7
+
 [let]
 r = "x"
 
@@ -44,6 +48,7 @@ dx = "dW"
 
 [domain]
 inside = "x < 1"
+wall = "x < 0"
 
 [maximize]
 running = 1
@@ -57,6 +62,8 @@ stop = 6
 func everyField() *Model {
 	return &Model{
 		Title:      "a \"b\" \\ \x01 é",
+		Wall:       "x < 0",
+		Opponent:   Opponent{Actions: []Action{{Name: "d", Range: Pair{"0", "1"}}, {Name: "e", Ball: "2"}}, Stop: "7"},
 		Parameters: map[string]Expr{"k": "[1, 2*pi]", "n": "1000", "σ": "0.5"},
 		States: []State{
 			{

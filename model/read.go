@@ -63,6 +63,9 @@ func Parse(name string, text []byte) (_ *Model, err error) {
 	case minimize != nil && maximize != nil:
 		s.fail(max(minimize.keyAt, maximize.keyAt), "a model has [minimize] or [maximize], not both")
 	}
+	if it := s.items["opponent"]; it != nil && len(m.Opponent.Actions) == 0 && m.Opponent.Stop == "" {
+		s.fail(it.keyAt, "[opponent] needs actions, stop or both")
+	}
 	m.Maximize = maximize != nil
 	return m, nil
 }
@@ -96,7 +99,7 @@ func (d decoder) unknown(parent, it *item, known []string) {
 		where = " in " + parent.label
 	}
 	for _, f := range slices.Backward(d.model.fields()) {
-		if inner, ok := f.target.([]field); ok && slices.Contains(keysOf(inner), it.name) {
+		if inner, ok := f.target.([]field); ok && f.key != "opponent" && slices.Contains(keysOf(inner), it.name) {
 			hint = "; it belongs under [" + strings.Replace(f.key, "minimize", "minimize] or [maximize", 1) + "]"
 		}
 	}

@@ -85,6 +85,10 @@ func spell(target any) string {
 			return inline(field{"normal", &v.Normal})
 		}
 		return spell(&v.At) + spell(&v.Range)
+	case *[]Action:
+		if len(*v) > 0 {
+			return "{ " + strings.Join(entries(v), ", ") + " }"
+		}
 	case *[]Boundary:
 		if len(*v) == 1 {
 			return spellBoundary((*v)[0])

@@ -60,6 +60,9 @@ func formOf(s backend.Solution, probes []backend.Probe) (form, error) {
 	case *backend.MDPSolution:
 		return form{"mdp", of(s, mdpArrays), of(s, mdpTable)}, nil
 	case *backend.GridSolution:
+		if s.Policy.Table() != nil {
+			return form{"table", of(s, tabulatedArrays), of(s, gridTable)}, nil
+		}
 		return form{"grid", of(s, gridArrays), of(s, gridTable)}, nil
 	case *backend.NetworkSolution:
 		table := func() ([]data.Array, error) { return ProbeTable(s.Model, probes) } // there is no grid to list
@@ -74,7 +77,7 @@ func of[S any](s S, encode func(S) ([]data.Array, error)) func() ([]data.Array, 
 
 // readers holds the reader of each form.
 var readers = map[string]func(*result.File, backend.Problem, Summary) (backend.Solution, error){
-	"mdp": readMDP, "grid": readGrid, "network": readNetwork,
+	"mdp": readMDP, "grid": readGrid, "table": readTabulated, "network": readNetwork,
 }
 
 // Solution returns all that ReadSolution needs, with the problem. The summary is saved as JSON under "solution".

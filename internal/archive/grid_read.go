@@ -19,7 +19,7 @@ type gridReader struct {
 	err  error
 }
 
-func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solution, error) {
+func newGridReader(f *result.File, p backend.Problem) (*gridReader, error) {
 	d, ok := p.(*backend.Model)
 	if !ok {
 		return nil, f.Damaged("it holds an MDP in place of a model")
@@ -30,6 +30,15 @@ func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solut
 	}
 	r := &gridReader{layout: newLayout(d, m, nil), file: f}
 	r.outside = r.marks("outside")
+	return r, nil
+}
+
+func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solution, error) {
+	r, err := newGridReader(f, p)
+	if err != nil {
+		return nil, err
+	}
+	d, m := r.Model, r.mesh
 	stored := &refine.Result{Mesh: m, Outside: r.outside, Steps: summary.Steps}
 	if summary.Gap != nil {
 		stored.Proven, stored.Gap = true, *summary.Gap

@@ -63,12 +63,12 @@ func (d *Model) middle(regimes []float64) Point {
 	for _, s := range d.States {
 		point = append(point, quantile(s, 0.5))
 	}
-	if _, err := d.Locate(d.PointAt(point)); err != nil && d.Inside != nil {
+	if _, err := d.Locate(d.PointAt(point)); err != nil && (d.Inside != nil || d.Wall != nil) {
 		columns := d.scatter(insideDraws)
 		for i, x := range regimes {
 			vec.Fill(columns[i], x)
 		}
-		point = sample.Row(columns, floats.MaxIdx(sample.Evaluate(d.Vars(), columns, d.Level())[0]))
+		point = sample.Row(columns, floats.MaxIdx(sample.Evaluate(d.Vars(), columns, d.Clearance())[0]))
 	}
 	if _, err := d.Locate(d.PointAt(point)); err != nil {
 		return nil
@@ -95,12 +95,8 @@ func (d *Model) scatter(count int) [][]float64 {
 // StartingLaw returns up to that many points of equal weight: those of the start, or else of the ranges, in the domain.
 func (d *Model) StartingLaw(count int) (points [][]float64) {
 	columns := d.scatter(count)
-	var inside []float64
-	if d.Inside != nil {
-		inside = sample.Evaluate(d.Vars(), columns, d.Inside)[0]
-	}
-	for k := range count {
-		if inside == nil || inside[k] != 0 {
+	for k, free := range sample.Evaluate(d.Vars(), columns, d.Free())[0] {
+		if free != 0 {
 			points = append(points, sample.Row(columns, k))
 		}
 	}

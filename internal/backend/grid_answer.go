@@ -22,12 +22,9 @@ func (j *Job) GridAnswer(d *Model, result *refine.Result) (*Answer, error) {
 	}
 	if result.Errors != nil {
 		a.Error, a.Tolerance = Finite(result.Errors[1]), Tolerance{j.Tol, result.Scale}
-		s.Tolerance, a.ErrorSources = a.Tolerance, map[string]*float64{}
+		s.Tolerance, a.ErrorSources = a.Tolerance, sourcesOf(result)
 	} else if !result.Proven {
 		a.Error = Finite(result.Gap)
-	}
-	for name, size := range result.Sources {
-		a.ErrorSources[string(name)] = Finite(size)
 	}
 	for i, n := range result.Numbers {
 		if i == 0 {
@@ -50,6 +47,24 @@ func (j *Job) GridAnswer(d *Model, result *refine.Result) (*Answer, error) {
 	var err error
 	a.Probes, err = s.EvalWith(context.WithoutCancel(j.Ctx), j.At, atProbes)
 	return a, err
+}
+
+func sourcesOf(result *refine.Result) map[string]*float64 {
+	sources := map[string]*float64{}
+	for name, size := range result.Sources {
+		sources[string(name)] = Finite(size)
+	}
+	return sources
+}
+
+// stoppedNodes reports at which nodes a policy on a grid stops at time 0. It is nil if the model has no `stop`.
+func stoppedNodes(p *policy.Policy) (stopped []bool) {
+	if _, _, stopping := p.Valuation(); stopping != nil {
+		for _, share := range stopping.Slices[0] {
+			stopped = append(stopped, share == 1)
+		}
+	}
+	return stopped
 }
 
 // thresholds returns where stopping begins, and then the barriers. If there are barriers, it names the action of each.

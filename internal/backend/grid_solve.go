@@ -38,6 +38,10 @@ func NewGridSolution(d *Model, result *refine.Result, tau float64) *GridSolution
 // SetErrorFields gives the solution its errors.
 func (s *GridSolution) SetErrorFields(fields func() *errorfield.Fields) {
 	s.ErrorFields = sync.OnceValue(fields)
+	if t := s.Policy.Table(); t != nil {
+		s.Estimator = withKnown(t, s.ErrorFields().Errors)
+		return
+	}
 	s.Estimator = func(ctx context.Context, pool *par.Pool, n int, points [][]float64, of []policy.Partial) ([][]float64, error) {
 		errors, err := s.ErrorFields().Errors(ctx, pool, n, points, of)
 		if err != nil {
@@ -129,11 +133,21 @@ func (d *Model) Solve(j *Job) (*Answer, error) {
 			return nil, err
 		}
 	}
+	if f, err := j.Frame(d, o); err != nil {
+		return nil, err
+	} else if f != nil {
+		return j.SolveInFrame(d, f)
+	}
 	means, err := d.parseMeans(j.Means)
 	if err != nil {
 		return nil, err
 	}
 	o.Exact, o.Means, o.Estimate = len(means) > 0, means, j.Gap == 0
+	if shear := j.findShear(d, o); shear != nil {
+		if a, err := j.solveSheared(d, o, *shear); !fault.Is(err) { // a fault must be told in the model's own coordinates
+			return a, err
+		}
+	}
 	result, err := j.RunGrids(d, o, j.At, func(ctx context.Context, level refine.Level) (*refine.Outcome, error) {
 		if g, ok := j.Guess.(*GridSolution); ok && g.Result.Proven && level.Fixed && level.Guess == nil {
 			level.Guess = level.Carry(g.Result)

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -161,7 +162,9 @@ func (d *Model) SetRuleActions(probes []Probe, rules []*expr.Node) {
 		}
 		// On the boundary a rule need have no value.
 		if !slices.ContainsFunc(actions, func(a []float64) bool { return Finite(a[0]) == nil }) {
-			probes[i].Action = Named(d.ActionNames, actions, 0)
+			own := Named(slices.DeleteFunc(slices.Clone(d.ActionNames), func(n problem.Name) bool { return n.First >= len(rules) }), actions, 0)
+			maps.Copy(own, probes[i].Action) // an opponent's
+			probes[i].Action = own
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -80,22 +81,34 @@ func (s *ModelSolution) EvalWith(ctx context.Context, at []Point, estimate Estim
 			At: at[i], Value: answers.Value[i], Error: Finite(errors.Value[i]),
 			Action: Named(names, answers.Action, i), ActionError: Named(names, errors.Action, i),
 		}
-		if answers.Stop != nil {
-			probes[i].Stop = &answers.Stop[i]
-		}
+		probes[i].decide(answers.Stop, answers.OpponentStop, i)
 	}
 	return probes, nil
 }
 
+// decide gives a probe entry i of the players' decisions to stop, and takes away the action of one whose value is infinite.
+func (p *Probe) decide(stop, opponentStop []bool, i int) {
+	if stop != nil {
+		p.Stop = &stop[i]
+	}
+	if opponentStop != nil {
+		p.OpponentStop = &opponentStop[i]
+	}
+	if math.IsInf(p.Value, 0) {
+		p.Action, p.ActionError = nil, nil
+	}
+}
+
 // An Evaluation holds the answers at many points, by columns. It converts to lehr.Evaluation.
 type Evaluation struct {
-	Value       []float64
-	ActionNames []string
-	Action      [][]float64
-	Stop        []bool
-	Error       []float64
-	ActionError [][]float64
-	Short       string
+	Value        []float64
+	ActionNames  []string
+	Action       [][]float64
+	Stop         []bool
+	OpponentStop []bool
+	Error        []float64
+	ActionError  [][]float64
+	Short        string
 }
 
 // Wanted says what an Evaluation holds beside the values.
@@ -119,7 +132,7 @@ func (s *ModelSolution) EvalColumns(ctx context.Context, pool *par.Pool, columns
 // Evaluation completes the decisions that the policy made at some points, which are laid out as the problem's variables.
 func (s *ModelSolution) Evaluation(ctx context.Context, pool *par.Pool, d *policy.Decisions, points [][]float64,
 	want Wanted) (*Evaluation, error) {
-	p, e := s.Policy.Problem, &Evaluation{Value: d.Value, Stop: d.Stop}
+	p, e := s.Policy.Problem, &Evaluation{Value: d.Value, Stop: d.Stop, OpponentStop: d.OpponentStop}
 	if want.Actions {
 		e.ActionNames, e.Action = ActionColumns(p, d.Action)
 	}
@@ -193,9 +206,7 @@ func (d *Model) Rows(columns [][]float64, e Evaluation) []Probe {
 		if e.ActionError != nil {
 			probes[i].ActionError = Named(names, e.ActionError, i)
 		}
-		if e.Stop != nil {
-			probes[i].Stop = &e.Stop[i]
-		}
+		probes[i].decide(e.Stop, e.OpponentStop, i)
 	}
 	return probes
 }

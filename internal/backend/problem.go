@@ -96,7 +96,7 @@ type Probe struct {
 	Value               float64
 	Error               *float64
 	Action, ActionError Point
-	Stop                *bool
+	Stop, OpponentStop  *bool
 }
 
 // Finite returns x for a result, or nil if it is not finite.

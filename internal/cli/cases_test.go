@@ -61,7 +61,7 @@ func TestCases(t *testing.T) {
 		stem, folder := strings.TrimSuffix(path, ".json"), filepath.Base(filepath.Dir(path))
 		t.Run(folder+"/"+filepath.Base(stem), func(t *testing.T) {
 			switch {
-			case folder == "trust" && testing.Short():
+			case (folder == "trust" || folder == "control" || folder == "desk") && testing.Short():
 				t.Skip("takes seconds")
 			case folder != "high":
 				t.Parallel()
@@ -270,6 +270,12 @@ func keysIn(objects []object) []string {
 func miss(t *testing.T, key string, got, want []object) (off, scale float64) {
 	found, wanted := gather(t, key, got, want)
 	for i, x := range wanted {
+		if _, isFlag := x.(bool); isFlag {
+			if found[i] != x {
+				t.Errorf("%s is %v, want %v", key, found, wanted)
+			}
+			continue
+		}
 		off, scale = max(off, math.Abs(found[i].(float64)-x.(float64))), max(scale, math.Abs(x.(float64)))
 	}
 	return off, cmp.Or(scale, 1)

@@ -54,13 +54,14 @@ type request struct {
 }
 
 type reply struct {
-	Failure  string   `json:"failure,omitempty"`
-	BadInput bool     `json:"bad_input,omitempty"`
-	Names    []string `json:"names,omitempty"` // of the actions, whose columns follow that of the values
-	Stop     bool     `json:"stop,omitempty"`  // a column after those is 1 where the process stops
-	Short    string   `json:"short,omitempty"`
-	Window   []extent `json:"window,omitempty"`
-	Columns  int      `json:"columns"`
+	Failure      string   `json:"failure,omitempty"`
+	BadInput     bool     `json:"bad_input,omitempty"`
+	Names        []string `json:"names,omitempty"`         // of the actions, whose columns follow that of the values
+	Stop         bool     `json:"stop,omitempty"`          // a column after those is 1 where the process stops
+	OpponentStop bool     `json:"opponent_stop,omitempty"` // and the next where the opponent stops it
+	Short        string   `json:"short,omitempty"`
+	Window       []extent `json:"window,omitempty"`
+	Columns      int      `json:"columns"`
 
 	columns [][]float64
 }
@@ -154,10 +155,14 @@ func evaluate(ctx context.Context, s *lehr.Solution, r request, points [][]float
 }
 
 func evaluated(e *lehr.Evaluation, withErrors bool) reply {
-	r := reply{Names: e.ActionNames, Stop: e.Stop != nil, columns: append([][]float64{e.Value}, e.Action...)}
-	if r.Stop {
-		stops := make([]float64, len(e.Stop))
-		for i, stop := range e.Stop {
+	r := reply{Names: e.ActionNames, Stop: e.Stop != nil, OpponentStop: e.OpponentStop != nil}
+	r.columns = append([][]float64{e.Value}, e.Action...)
+	for _, decisions := range [][]bool{e.Stop, e.OpponentStop} {
+		if decisions == nil {
+			continue
+		}
+		stops := make([]float64, len(decisions))
+		for i, stop := range decisions {
 			if stop {
 				stops[i] = 1
 			}

@@ -176,8 +176,13 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		for i, cell := range cells(probe.Action, actions) {
 			row = append(row, cell, beside(estimate(largest(probe.ActionError[actions[i]]))))
 		}
-		if probe.Stop != nil {
-			row = append(row, map[bool]string{true: "stop", false: "continue"}[*probe.Stop])
+		switch {
+		case probe.OpponentStop != nil && *probe.OpponentStop:
+			row = append(row, "opponent stops")
+		case probe.Stop != nil && *probe.Stop:
+			row = append(row, "stop")
+		case probe.Stop != nil || probe.OpponentStop != nil:
+			row = append(row, "continue")
 		}
 		rows = append(rows, row)
 	}

@@ -17,6 +17,7 @@ type march struct {
 	now, before, spare []float64
 	time, duration     float64 // of now, and of the step that led to it
 	out                chain.Outcome
+	relaxer            relaxer
 }
 
 const (
@@ -36,7 +37,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 	var fine, coarse march
 	for _, m := range []*march{&fine, &coarse} {
 		m.now, m.before, m.spare = slices.Clone(last), slices.Clone(last), slices.Clone(last)
-		m.time, m.out.Proven = g.Horizon, g.Stencil.Pairs == nil
+		m.time, m.out.Proven = g.Horizon, g.Stencil.Monotone()
 	}
 	times, goal := g.Layout.Times(), o.Goal
 	steps := float64(len(times) - 1)
@@ -133,7 +134,11 @@ func (m *march) step(ctx context.Context, g *grid.Grid, solver *chain.Solver, to
 			goal.Gap = min(goal.Gap, goal.Local*size)
 		}
 	}
-	out, err := solver.Solve(ctx, c, next, goal)
+	solve := func() (chain.Outcome, error) { return solver.Solve(ctx, c, next, goal) }
+	if !g.Stencil.Monotone() && c.Floors().Discount > 0 {
+		solve = func() (chain.Outcome, error) { return m.relaxer.solve(ctx, c, next, goal) }
+	}
+	out, err := solve()
 	if err == nil {
 		err = chain.AllowForSearch(ctx, c, next, &out)
 	}

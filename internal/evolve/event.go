@@ -32,6 +32,7 @@ func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)
 		for k, m := range marches {
 			g.PayExits(m.now)
 			gains[k] = stopNow(g, m.now, gains[k])
+			opponentStopsNow(g, m.now)
 			payOutside(g, m.now)
 			g.Extend(m.now, grid.Pays)
 		}
@@ -80,6 +81,18 @@ func stopNow(g *grid.Grid, v, gains []float64) []float64 {
 		}
 	})
 	return gains
+}
+
+// opponentStopsNow raises v to the opponent's payoff wherever that is more.
+func opponentStopsNow(g *grid.Grid, v []float64) {
+	if g.OpponentStop == nil {
+		return
+	}
+	g.Scan(g.OpponentStop, g.Now, func(first int, payoffs []float64) {
+		for k, payoff := range payoffs {
+			v[first+k] = max(v[first+k], payoff)
+		}
+	})
 }
 
 // averageKink gives each node beside the edge of a new stopping region the mean of the kink under its hat function.

@@ -40,6 +40,9 @@ func Optimum(ctx context.Context, g *grid.Grid, guess []float64, o Options) (gri
 		return backward(ctx, g, o)
 	}
 	if guess == nil {
+		guess = g.Inherited(nil, nil)
+	}
+	if guess == nil {
 		var err error
 		if guess, err = coarseGuess(ctx, g, o.Goal); err != nil {
 			return grid.Field{}, chain.Outcome{}, err
@@ -58,7 +61,9 @@ func Optimum(ctx context.Context, g *grid.Grid, guess []float64, o Options) (gri
 	var out chain.Outcome
 	var err error
 	c := g.Chain(grid.Equation{})
-	if c.Floors().Discount == 0 {
+	if !g.Stencil.Monotone() {
+		out, err = corrected(ctx, c, guess, goal)
+	} else if c.Floors().Discount == 0 {
 		out, err = solver.SolveUndiscounted(ctx, c, guess, goal)
 	} else {
 		out, err = solver.Solve(ctx, c, guess, goal)
@@ -111,9 +116,8 @@ func coarseGuess(ctx context.Context, g *grid.Grid, goal chain.Goal) ([]float64,
 	if err != nil {
 		return nil, err
 	}
-	g.Inherit(coarse)
 	coarse.Extend(field.Slices[0], grid.Pays)
-	return g.Resample(coarse.Mesh, field.Slices[0]), nil
+	return g.Inherited(coarse, field.Slices[0]), nil
 }
 
 // TooCoarse reports an error that a finer grid may not have. A coarse one can miss the domain, or need so much

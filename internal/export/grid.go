@@ -66,10 +66,12 @@ func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolut
 	g := &grid{File: f, Problem: p, Policy: s.Policy, ActionOrder: backend.InOrder(p.ActionNames), Unanimous: policy.Unanimous}
 	g.ActionNames, _ = backend.ActionColumns(p, make([][]float64, len(g.ActionOrder)))
 	g.layOut(surface, s.Model.Coordinates())
-	if err := g.readFormula(); err != nil {
+	fields := 1
+	if t := s.Policy.Table(); t != nil {
+		fields += len(t.Actions)
+	} else if err := g.readFormula(); err != nil {
 		return err
 	}
-	fields := 1
 	if p.Stop != nil {
 		fields++
 	}
@@ -80,7 +82,7 @@ func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolut
 		return err
 	}
 	f.write = g.write
-	if len(g.ActionOrder) == 0 || g.closed() {
+	if len(g.ActionOrder) == 0 || g.closed() || s.Policy.Table() != nil {
 		return nil
 	}
 	trial, err := g.sample(ctx, pool)
@@ -99,6 +101,9 @@ func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolut
 
 func (g *grid) layOut(surface *mesh.Surface, names []string) {
 	axes := append(slices.Clip(surface.Mesh.Axes), surface.TimeAxis())
+	if g.Policy.Table() != nil && surface.Times != nil {
+		axes[len(axes)-1] = mesh.Axis{Nodes: surface.Times}
+	}
 	strides := append(slices.Clip(surface.Mesh.Strides()), surface.Mesh.Size())
 	for k, span := range g.Policy.Spans() {
 		g.Axes = append(g.Axes, axis{axes[k], span, strides[k]})
@@ -117,7 +122,8 @@ func (g *grid) layOut(surface *mesh.Surface, names []string) {
 
 // readFormula sets the Formula and its inputs, if it holds anywhere.
 func (g *grid) readFormula() error {
-	if len(g.ActionOrder) == 0 {
+	// The C code takes the least cost over the finite actions, which would not be that of a game.
+	if len(g.ActionOrder) == 0 || g.Opposed() && slices.ContainsFunc(g.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite }) {
 		return nil
 	}
 	f, err := g.Policy.Formula()
@@ -202,23 +208,26 @@ const typed = 5e-7
 // Typed is typed, for the template.
 func (*grid) Typed() float64 { return typed }
 
-// inside is the condition that a point is in a curved domain, or on its boundary to rounding.
+// inside is the condition that a point is in a curved domain and outside the wall, or on an edge to rounding.
 func (g *grid) inside() *expr.Node {
-	level, zero := g.Level(), g.Graph.Const(0)
+	level, zero := g.Clearance(), g.Graph.Const(0)
 	nearby := level
 	for _, s := range g.States {
 		nearby = nearby.Add(level.Diff(s.Var).Mul(s.Var).Abs().Scale(typed))
 	}
-	return g.Inside.Max(expr.Apply(expr.LessEqual, zero, level)).Max(expr.Apply(expr.LessEqual, zero, nearby))
+	return g.Free().Max(expr.Apply(expr.LessEqual, zero, level)).Max(expr.Apply(expr.LessEqual, zero, nearby))
+}
+
+// name returns one of the file's names, which may have a number.
+func (g *grid) name(suffix string, k ...int) string {
+	if len(k) > 0 {
+		suffix += strconv.Itoa(k[0])
+	}
+	return g.Prefix + "_" + suffix
 }
 
 func (g *grid) write(p *printer) {
-	name := func(suffix string, k ...int) string {
-		if len(k) > 0 {
-			suffix += strconv.Itoa(k[0])
-		}
-		return g.Prefix + "_" + suffix
-	}
+	name := g.name
 	g.fill(p, "grid.c.tmpl", "head", g)
 	var states []string
 	for _, c := range g.Coordinates {
@@ -235,8 +244,12 @@ func (g *grid) write(p *printer) {
 	if stopping != nil {
 		p.numbers(name("stopping"), stopping.Slices...)
 	}
-	if g.Inside != nil {
+	if g.Inside != nil || g.Wall != nil {
 		p.function(name("inside"), g.Vars(), []*expr.Node{g.inside()})
+	}
+	if g.Policy.Table() != nil {
+		g.writeTable(p)
+		return
 	}
 	if f := g.Formula; f != nil {
 		for k, d := range g.Digits {
@@ -254,11 +267,13 @@ func (g *grid) write(p *printer) {
 		for k, table := range g.Tables.actions {
 			p.numbers(name("table", k), table.Slices...)
 		}
-		p.function(name("confine"), slices.Concat(g.Vars(), g.ActionVars()), g.confined())
+		p.function(name("confine"), slices.Concat(g.Vars(), g.ActionVars()), policy.Confined(g.Problem))
 	}
 	if g.Unbounded() {
 		p.function(name("uncut"), slices.Concat(g.Vars(), g.ActionVars()), g.reported())
 	}
-	g.fill(p, "interpolate.c.tmpl", "body", g)
+	g.fill(p, "interpolate.c.tmpl", "locate", g)
+	g.fill(p, "interpolate.c.tmpl", "read", g)
+	g.fill(p, "grid.c.tmpl", "admit", g)
 	g.fill(p, "grid.c.tmpl", "body", g)
 }

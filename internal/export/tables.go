@@ -179,19 +179,6 @@ func mend(m *mesh.Mesh, field []float64) bool {
 	return len(front) > 0
 }
 
-// confined returns the actions moved into their ranges, which between nodes need not hold what the nodes' ranges do.
-func (g *grid) confined() (actions []*expr.Node) {
-	for _, a := range g.Actions {
-		for _, v := range a.Vars {
-			if a.Kind == gibbs.Interval {
-				v = v.Min(a.Hi).Max(a.Lo)
-			}
-			actions = append(actions, v)
-		}
-	}
-	return actions
-}
-
 // snap moves each coordinate to its nearest node, as lehr_nearest does.
 func (g *grid) snap(points [][]float64) {
 	surface := g.Policy.Grid()
@@ -230,7 +217,7 @@ func (g *grid) measure(t *trial) []Difference {
 	for k, table := range g.Tables.actions {
 		table.Reader().Read(at, []mesh.Partial{{Out: read[k]}})
 	}
-	confine := expr.NewTape(slices.Concat(g.Vars(), g.ActionVars()), g.confined()).Evaluator()
+	confine := expr.NewTape(slices.Concat(g.Vars(), g.ActionVars()), policy.Confined(g.Problem)).Evaluator()
 	inputs := slices.Concat(t.points, read)
 	row, differences := make([]float64, len(inputs)), make([]Difference, len(g.ActionOrder))
 	g.Tables.Points = n

@@ -30,19 +30,23 @@ const (
 // Conditions are those at each open end of a problem.
 type Conditions struct {
 	*coeff.Reader
-	Kinds [][2]Kind // by state and side; empty at an end that is not open
+	Kinds     [][2]Kind // by state and side; empty at an end that is not open
+	Regulated []int     // see regulated
+	Quadratic bool      // likewise
 }
 
 // Choose picks the conditions from the model's expressions.
 func Choose(r *coeff.Reader) *Conditions {
 	c := &Conditions{Reader: r, Kinds: make([][2]Kind, len(r.States))}
+	c.Regulated, c.Quadratic = c.regulated()
 	for i, s := range r.States {
+		regulated := slices.Contains(c.Regulated, i)
 		for side, end := range s.Ends {
 			switch {
 			case end.Kind != problem.Open:
-			case r.Horizon == 0 && c.mayRunOff(i, side):
+			case r.Horizon == 0 && !regulated && c.mayRunOff(i, side):
 				c.Kinds[i][side] = Absorbing
-			case r.Horizon == 0 && r.Bounds(c.beyond(i, side)).Discount > 0 && math.IsInf(s.Range[side], 0) && c.paysToSteer(s):
+			case (regulated || r.Horizon == 0 && r.Bounds(c.beyond(i, side)).Discount > 0) && math.IsInf(s.Range[side], 0) && c.paysToSteer(s):
 				c.Kinds[i][side] = Outflow
 			default:
 				c.Kinds[i][side] = Constrained

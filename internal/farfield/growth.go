@@ -33,7 +33,7 @@ func (c *Conditions) Fold(state int, further ...*expr.Node) float64 {
 	if rate := -c.Discount.Value; c.Horizon == 0 && c.Discount.Op == expr.Const && rate > 0 && s.Drift.Op == expr.Const && s.Drift.Value != 0 {
 		fastest = rate / math.Abs(s.Drift.Value) // a negative discount compounds over the time that it takes to drift back
 	}
-	roots := append([]*expr.Node{c.Running, c.Terminal, c.Stop, s.Drift}, further...)
+	roots := append([]*expr.Node{c.Running, c.Terminal, c.Stop, c.OpponentStop, s.Drift}, further...)
 	expr.Walk(func(n *expr.Node) {
 		switch n.Op {
 		case expr.Exp, expr.Sinh, expr.Cosh:
@@ -56,6 +56,11 @@ const (
 	powerSlack          = 0.05      // by which two powers may differ and still be the same
 )
 
+// MayGrow reports whether Growth can have a gain at a cut of a state.
+func (c *Conditions) MayGrow(state int) bool {
+	return c.Horizon == 0 && !c.Running.Uses(expr.SetOf(c.ActionVars()...)) && c.Running.Uses(c.States[state].Var.Vars())
+}
+
 // Growth says how the value an arm beyond a cut exceeds that an arm inside it: by gain·(v - base), for the value v on it.
 //
 // The gain is usually 0, and the cut reflects. But a state that moves in proportion to itself is never far from any cut,
@@ -63,8 +68,8 @@ const (
 // so the cut assumes that. So it does for an exponential payoff of a state whose moves are the same everywhere.
 // Widening the box still measures what error is left.
 func (c *Conditions) Growth(state, side int, point []float64, arm float64) (gain, base float64) {
-	s, actions := c.States[state], expr.SetOf(c.ActionVars()...)
-	if c.Horizon > 0 || c.Running.Uses(actions) || !c.Running.Uses(s.Var.Vars()) {
+	s := c.States[state]
+	if !c.MayGrow(state) {
 		return 0, 0
 	}
 	x, at := point[len(c.Regimes)+state], map[*expr.Node]float64{}

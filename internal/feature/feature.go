@@ -80,7 +80,7 @@ func Find(r *coeff.Reader, spacings []axis.Spacing, means []*expr.Node) (*Set, e
 		coefficients = append(coefficients, a.Lo, a.Hi)
 	}
 	absent := func(n *expr.Node) bool { return n == nil || n.Op == expr.Const }
-	obstacles := slices.DeleteFunc([]*expr.Node{r.Stop, r.Inside}, absent)
+	obstacles := slices.DeleteFunc(append(r.Stops(), r.Inside), absent)
 	f.roots = slices.Concat(means, obstacles, slices.DeleteFunc(coefficients, absent))
 	f.examineAll(means, coefficient)
 	f.Wanted = make([][]float64, n)

@@ -86,7 +86,15 @@ func newRestSearch(r *coeff.Reader, points [][]float64) *restSearch {
 		}
 		s.spans = append(s.spans, span)
 	}
-	costs := sample.Evaluate(s.unknowns, s.columns, r.Running)[0]
+	idle := map[*expr.Node]*expr.Node{} // an opponent can always make the cost as high as by doing nothing
+	for _, a := range r.Actions {
+		for _, v := range a.Vars {
+			if a.Opponent {
+				idle[v] = r.Graph.Const(0)
+			}
+		}
+	}
+	costs := sample.Evaluate(s.unknowns, s.columns, expr.Substitution(idle)(r.Running))[0]
 	s.cheapest, s.typical = slices.Min(costs), median(costs)
 	return s
 }

@@ -51,16 +51,13 @@ func (f *finder) steep(v variable, span [2]float64, known map[*expr.Node]float64
 	if f.Inside != nil && f.Inside.Uses(v.node.Vars()) {
 		return true // a hole is a feature, whatever else varies
 	}
-	if f.evaluator == nil {
-		f.evaluator = expr.NewTape(append(f.Vars(), f.ActionVars()...), f.roots).Evaluator()
-	}
 	a, b, reach, along := span[0], span[1], around*v.length(), slices.Index(f.Vars(), v.node)
 	places := []float64{a - reach, a - reach/2, a - (b-a)/2, (3*a + b) / 4, (a + b) / 2, (a + 3*b) / 4, b + (b-a)/2, b + reach/2, b + reach}
 	return slices.ContainsFunc(f.settings(known), func(point []float64) bool {
 		var values [][]float64
 		for _, eta := range places {
 			point[along] = v.At(min(max(eta, v.far()[0]), v.far()[1]))
-			values = append(values, slices.Clone(f.evaluator.At(point)))
+			values = append(values, slices.Clone(f.rootsAt(point)))
 		}
 		for j := range f.roots {
 			var inside, outside float64
@@ -77,4 +74,12 @@ func (f *finder) steep(v variable, span [2]float64, known map[*expr.Node]float64
 		}
 		return false
 	})
+}
+
+// rootsAt returns the expressions at a point and an action. They are valid until the next call.
+func (f *finder) rootsAt(point []float64) []float64 {
+	if f.evaluator == nil {
+		f.evaluator = expr.NewTape(append(f.Vars(), f.ActionVars()...), f.roots).Evaluator()
+	}
+	return f.evaluator.At(point)
 }

@@ -17,6 +17,7 @@ type witness struct {
 	extreme
 	half    float64 // of the range
 	matters func() bool
+	showsAt func(axes []axis.Axis) bool // see shows
 }
 
 func (f *finder) addWitnesses(s *search, tape *expr.Tape, found [2]extreme) {
@@ -24,6 +25,7 @@ func (f *finder) addWitnesses(s *search, tape *expr.Tape, found [2]extreme) {
 		if e.value != 0 || !s.piecewise {
 			f.witnesses = append(f.witnesses, witness{
 				tape, s.variables, e, (found[1].value - found[0].value) / 2, sync.OnceValue(func() bool { return f.matters(s, e, found) }),
+				func(axes []axis.Axis) bool { return f.shows(s, e, axes) },
 			})
 		}
 	}
@@ -55,6 +57,44 @@ func (f *finder) matters(s *search, e extreme, found [2]extreme) bool {
 	})
 }
 
+// shows reports whether an expression at an extreme is further from the line between the nodes on its two sides than their own
+// second differences allow. Otherwise the nodes have missed nothing, as where a small floor guards a quotient like sin(x)/x.
+// A jump always shows.
+func (f *finder) shows(s *search, e extreme, axes []axis.Axis) bool {
+	if !slices.Contains([]expr.Op{expr.Div, expr.Min, expr.Max, expr.Abs}, s.node.Op) || s.role == obstacle {
+		return true
+	}
+	for _, point := range f.settings(s.known(e.at)) {
+		own := slices.Clone(f.rootsAt(point))
+		for _, v := range s.variables {
+			if v.state < 0 {
+				continue
+			}
+			nodes, k := axes[v.state].Nodes, len(f.Regimes)+v.state
+			x, first := point[k], min(max(axes[v.state].Cell(point[k])-1, 0), len(nodes)-4)
+			if first < 0 || x < nodes[0] || x > nodes[len(nodes)-1] {
+				return true
+			}
+			var around [4][]float64
+			for j := range around {
+				point[k] = nodes[first+j]
+				around[j] = slices.Clone(f.rootsAt(point))
+			}
+			point[k] = x
+			line := func(root, j int, x float64) float64 { // through nodes j and j + 1
+				return around[j][root] + (around[j+1][root]-around[j][root])*(x-nodes[first+j])/(nodes[first+j+1]-nodes[first+j])
+			}
+			for root, value := range own {
+				bend := math.Abs(line(root, 1, nodes[first])-around[0][root]) + math.Abs(line(root, 1, nodes[first+3])-around[3][root])
+				if !(math.Abs(value-line(root, 1, x)) <= bend+rounding*math.Abs(value)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
 // Resolved reports whether the nodes of a grid see every atom at both ends of its range, wherever the process is likely to
 // get along each state.
 func (s *Set) Resolved(axes []axis.Axis, likely func(state int, x float64) bool) bool {
@@ -67,7 +107,7 @@ func (s *Set) Resolved(axes []axis.Axis, likely func(state int, x float64) bool)
 				return false
 			}
 		}
-		return w.matters()
+		return w.matters() && w.showsAt(axes)
 	})
 }
 

@@ -59,8 +59,8 @@ func (g *Geometry) exitAmount(end problem.End) *expr.Node {
 	switch {
 	case amount == nil:
 		return g.Graph.Const(math.NaN())
-	case g.Stop != nil:
-		return amount.Min(g.Stop)
+	case len(g.Stops()) > 0:
+		return g.OrStop(amount)
 	}
 	return amount
 }

@@ -30,6 +30,7 @@ type Action struct {
 	TrustRadius     *expr.Node // with a Surrogate: how far an unbounded action may move from rest in one step
 	Mean, SD        float64
 	Radius          float64
+	Opponent        bool // chosen to maximize, by a player who has seen the other actions
 }
 
 // Bounds returns the range of each variable of the actions. The ends of a Normal action are infinite.

@@ -151,7 +151,7 @@ func (r *Rule) plan(m mode) (*plan, []*node) {
 		means = append(slices.Clip(means), q)
 	}
 	if m == cold {
-		p.minimize(r.task)
+		p.play(r.task)
 	} else {
 		means, kl = p.average(r.taskAt(m), means)
 		kl = kl.Sub(p.unavailability(r.task)).Max(p.g.Const(0))

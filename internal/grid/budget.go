@@ -10,13 +10,13 @@ import (
 
 // A TooLarge error reports a grid that the memory budget does not allow.
 type TooLarge struct {
-	dims        []int
-	need, limit float64
+	Dims        []int
+	Need, Limit float64 // in bytes
 }
 
 func (e *TooLarge) Error() string {
-	return fmt.Sprintf("a grid of %s points needs about %s of memory, and Options.Memory allows %s", Spell(e.dims),
-		spellBytes(e.need), spellBytes(e.limit))
+	return fmt.Sprintf("a grid of %s points needs about %s of memory, and Options.Memory allows %s", Spell(e.Dims),
+		spellBytes(e.Need), spellBytes(e.Limit))
 }
 
 // Spell writes the dimensions of a grid.
@@ -43,6 +43,9 @@ const (
 // NearProbe is the number of steps on each side of one of Options.Times from which slices are kept.
 const NearProbe = 4
 
+// MixedSteps is the number of earlier steps that a stationary solve holds, where the stencil is not monotone.
+const MixedSteps = 12
+
 // The fields that a solve holds.
 const (
 	solveFields = 6   // the value, its residual, two for the proof, and the grids before
@@ -67,6 +70,15 @@ func (m *Model) need(l Layout, bands [][]int, o Options) float64 {
 	if m.Horizon > 0 {
 		probed := min((NearProbe+1)*(len(o.Times)-1), len(l.Times())/2)
 		fields += marchFields + withCoarser*float64(KeptSlices+SlicesPerDate*min(len(l.Timeline.Dates), KeptDates)+max(probed, 0))
+	}
+	if l.Cross || l.Antidiffusive {
+		fields += float64(len(m.States) * (len(m.States) + 1) / 2)
+		if l.Antidiffusive {
+			fields += 2 * float64(len(m.States))
+		}
+		if m.Horizon == 0 {
+			fields += 2 * (MixedSteps + 2)
+		}
 	}
 	if len(m.States) == 1 {
 		fields += lineFields

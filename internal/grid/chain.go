@@ -15,6 +15,7 @@ type Equation struct {
 	Source []float64 // what that ending pays; only with a horizon
 
 	Undiscounted bool // Evaluate leaves out the model's own discount, and so follows the process itself
+	Inertial     bool // the Shift is in the matrix alone, and so makes a step one in pseudo-time
 	KeepStops    bool // Improve keeps the current policy's choice of where to stop
 }
 
@@ -26,12 +27,12 @@ type Chain struct {
 
 // Chain returns the chain of an equation.
 //
-// Where the stencil has Pairs, their cross differences are those of the Source. That explicit term leaves the matrix
-// monotone and the step stable at any length, for it never outweighs the implicit ones (Douglas's scheme with mixed
+// A stencil that is not monotone takes its correction from the Source. Those explicit terms leave the matrix
+// monotone and the step stable at any length, for they never outweigh the implicit ones (Douglas's scheme with mixed
 // derivatives: in 't Hout and Welfert, Appl. Numer. Math. 57, 2007).
 func (g *Grid) Chain(e Equation) *Chain {
-	if e.Source != nil && g.Stencil.Pairs != nil {
-		g.crossDifferences(e.Source)
+	if e.Source != nil {
+		g.Correct(e.Source)
 	}
 	return &Chain{g, e}
 }
@@ -74,7 +75,7 @@ func (c *Chain) Floors() chain.Floors {
 	if c.Geometry.Grows {
 		f.Discount = math.Inf(-1)
 	}
-	if c.Priced || c.Stop != nil || c.Horizon > 0 {
+	if c.Priced || len(c.Stops()) > 0 || c.Horizon > 0 {
 		f.Cost = math.Inf(-1)
 	}
 	return f

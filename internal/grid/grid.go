@@ -64,7 +64,7 @@ func (m *Model) Ending() string {
 	switch {
 	case m.Horizon > 0:
 		return "it ends at the horizon"
-	case m.Stop != nil:
+	case len(m.Stops()) > 0:
 		return "it ends when it is stopped"
 	case m.Inside != nil || slices.ContainsFunc(m.States, exits):
 		return "it ends at an exit"
@@ -74,16 +74,18 @@ func (m *Model) Ending() string {
 
 // A Layout fixes one grid.
 type Layout struct {
-	Spacings []axis.Spacing
-	Cells    []int
-	Timeline axis.Timeline
-	Steps    int     // in time, before any are added for dates
-	Stride   int     // divides the cells and the steps; see axis.Spacing.Axis
-	Reach    float64 // where an unbounded action is cut, as a multiple of 1 + Σ|x|
-	Averaged bool    // jumps in the coefficients are averaged over cells; not so on a grid that was asked for
-	Cross    bool    // as in a stencil.Request; only with a horizon, and with no curved domain
-	Excess   bool    // as in a stencil.Request
-	Pilot    *Grid   // if set, its last actions show which offsets correlated noise needs
+	Spacings      []axis.Spacing
+	Cells         []int
+	Timeline      axis.Timeline
+	Steps         int     // in time, before any are added for dates
+	Stride        int     // divides the cells and the steps; see axis.Spacing.Axis
+	Reach         float64 // where an unbounded action is cut, as a multiple of 1 + Σ|x|
+	Averaged      bool    // jumps in the coefficients are averaged over cells; not so on a grid that was asked for
+	Cross         bool    // as in a stencil.Request; only with no curved domain
+	Antidiffusive bool    // as in a stencil.Request
+	Steady        *Steady // only if it is Antidiffusive, and with no horizon
+	Excess        bool    // as in a stencil.Request
+	Pilot         *Grid   // if set, its last actions show which offsets correlated noise needs
 }
 
 // Dims returns the number of nodes on each axis of the mesh: the regimes, and then the states.
@@ -141,7 +143,7 @@ type Grid struct {
 	Stencil            *stencil.Stencil
 	Limits             *coeff.Bounds // over the box
 
-	cross   [][]float64 // by pair of the stencil: the cross differences of the latest Chain's Source
+	correction
 	tables  []stencil.Table
 	first   stencil.Scheme   // for a batch that has not failed a trial
 	schemes []stencil.Scheme // by batch
@@ -167,7 +169,7 @@ func (m *Model) Grid(l Layout, o Options) (*Grid, error) {
 		return nil, err
 	}
 	g := &Grid{Model: m, Layout: l, Options: o, forms: map[stencil.Variant]*form{}, workers: make([]*worker, o.Pool.Workers())}
-	request := stencil.Request{Averaged: l.Averaged, Cross: l.Cross, Excess: l.Excess}
+	request := stencil.Request{Averaged: l.Averaged, Cross: l.Cross, Antidiffusive: l.Antidiffusive, Excess: l.Excess}
 	var box coeff.Box
 	for i, s := range l.Spacings {
 		request.Axes = append(request.Axes, s.Axis(l.Cells[i], max(l.Stride, 1)))
@@ -194,6 +196,7 @@ func (m *Model) Grid(l Layout, o Options) (*Grid, error) {
 		return nil, err
 	}
 	g.use(start)
+	g.startCorrection(box)
 	if g.Stencil.Surrogate {
 		g.recall()
 	}

@@ -94,6 +94,10 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 
 func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 	b := &c.Batches[batch]
+	if c.paysQuadratic(b) {
+		w.payQuadratic(c, b, s)
+		return nil
+	}
 	v := c.variant(b, c.schemes[batch], s.policy)
 	v.Running = s.right != nil
 	space, err := w.workspace(c.Grid, v)
@@ -111,8 +115,9 @@ func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 	space.in[len(space.in)-1] = kl
 	row := space.finish.Run(b.Count, space.in)
 	if space.Recalls {
-		row = c.remember(b, row)
+		row = remember(b, row, c.last)
 	}
+	row = remember(b, row, c.speed)
 	residual, rates, kill := row[stencil.OutResidual], row[stencil.OutRates:], row[stencil.OutKill]
 
 	lo, hi := vec.Range(residual)
@@ -178,10 +183,10 @@ func searchOf(rule *gibbs.Worker) chain.Search {
 	return search
 }
 
-// remember stores the actions that end a row, and returns the rest of it.
-func (g *Grid) remember(b *geometry.Batch, row [][]float64) [][]float64 {
-	rest := len(row) - len(g.last)
-	for i, field := range g.last {
+// remember stores the columns that end a row in some fields, and returns the rest of it.
+func remember(b *geometry.Batch, row, fields [][]float64) [][]float64 {
+	rest := len(row) - len(fields)
+	for i, field := range fields {
 		b.Store(field, row[rest+i])
 	}
 	return row[:rest]

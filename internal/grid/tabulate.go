@@ -104,8 +104,8 @@ func (c *Chain) Means(p chain.Policy, of []*expr.Node) ([][]float64, error) {
 	for k := range fields {
 		fields[k] = vec.Make[float64](c.Mesh.Size())
 	}
-	if c.Stencil.Pairs != nil && c.equation.Source == nil {
-		c.crossDifferences(p.Field)
+	if c.equation.Source == nil {
+		c.Correct(p.Field)
 	}
 	pool := c.Pool
 	errs := make([]error, pool.Workers())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/axis"
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/linear"
@@ -17,15 +18,28 @@ import (
 func (c *Chain) Discounted(rate float64) chain.Chain { return c.Chain(Equation{Shift: rate}) }
 
 // Crossing implements chain.Undiscounted.
-func (c *Chain) Crossing() (rate float64) {
+func (c *Chain) Crossing() float64 {
+	return c.crossing(func(a axis.Axis) []float64 { return a.Nodes })
+}
+
+// CoreCrossing is Crossing for the box of the first cuts, and so does not change when a cut moves.
+func (g *Grid) CoreCrossing() float64 {
+	return g.crossing(func(a axis.Axis) []float64 { return a.Nodes[a.Core[0] : a.Core[1]+1] })
+}
+
+func (g *Grid) crossing(part func(axis.Axis) []float64) (rate float64) {
 	const count = 256
 	draw, points := sample.NewSequence(count), [][]float64(nil)
-	for _, a := range c.Mesh.Axes {
-		points = append(points, draw.Pick(a.Nodes))
+	for _, r := range g.Regimes {
+		points = append(points, draw.Pick(r.Values))
+	}
+	for _, a := range g.Axes {
+		points = append(points, draw.Pick(part(a)))
 	}
 	points = append(points, make([]float64, count))
-	for i, a := range c.Axes {
-		length, typical := a.Range()[1]-a.Range()[0], c.Medians(points, c.States[i].Drift.Abs(), c.Covariance(i, i))
+	for i, a := range g.Axes {
+		nodes := part(a)
+		length, typical := max(nodes[len(nodes)-1]-nodes[0], a.Period), g.Medians(points, g.States[i].Drift.Abs(), g.Covariance(i, i))
 		rate += typical[0]/length + typical[1]/(length*length)
 	}
 	if rate == 0 {

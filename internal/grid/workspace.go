@@ -17,11 +17,12 @@ type form struct {
 
 // A worker is one goroutine's memory for running kernels.
 type worker struct {
-	spaces map[stencil.Variant]*workspace
-	last   *workspace
-	index  []int // of a span's first node, by axis
-	row    []float64
-	logits [][]float64
+	spaces  map[stencil.Variant]*workspace
+	last    *workspace
+	index   []int // of a span's first node, by axis
+	row     []float64
+	limiter *limiter // made on first use
+	logits  [][]float64
 }
 
 // A workspace is a worker's memory for one form.
@@ -44,12 +45,12 @@ func (g *Grid) worker(k int) *worker {
 // variant returns the kernel that a batch needs under a policy.
 func (c *Chain) variant(b *geometry.Batch, s stencil.Scheme, p chain.Policy) stencil.Variant {
 	v := stencil.Variant{Scheme: s, Soft: p.Temperature > 0, Excess: c.Layout.Excess}
-	v.Shifted = c.equation.Shift > 0 && !c.equation.Undiscounted
+	v.Shifted = c.equation.Shift > 0 && !c.equation.Undiscounted && !c.equation.Inertial
 	if v.Soft && p.Logits == nil {
 		v.Prior = c.Options.Prior
 	}
 	if b.Gathering != nil {
-		if v.Gathered, v.Held = true, b.Held; b.Held != [MaxStates]int8{} && s != stencil.LaxFriedrichs {
+		if v.Gathered, v.Held = true, b.Held; b.Held != [MaxStates]int8{} && s != stencil.LaxFriedrichs && !c.Stencil.Antidiffusive {
 			v.Scheme = stencil.Upwind
 		}
 	}
@@ -129,7 +130,11 @@ func (c *Chain) nodal(from stencil.Source, field []float64) []float64 {
 	case stencil.FromSource:
 		return c.equation.Source
 	case stencil.FromCross:
-		return c.cross[from.Index]
+		return c.cross[from.Index].field
+	case stencil.FromCurvature:
+		return c.curvature[from.Index]
+	case stencil.FromSpeed:
+		return c.nearby[from.Index]
 	case stencil.FromLast:
 		return c.last[from.Index]
 	case stencil.FromStopped:

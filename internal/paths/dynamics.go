@@ -26,7 +26,7 @@ type dynamics struct {
 	means  []*expr.Node
 	kl     *expr.Node
 	slopes []*expr.Node // by state: the value's gradient, where there is noise to cancel
-	margin *expr.Node   // what stopping would lose
+	margin *expr.Node   // what stopping would lose the player who is nearest to it
 
 	slopeFields []int // by state: the index of its slope among the fields, or -1
 }
@@ -46,12 +46,12 @@ func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
 	}
 	for i, loadings := range d.Noise {
 		d.slopeFields = append(d.slopeFields, -1)
-		if len(loadings) > 0 && (withSlopes || q.Stop != nil) {
+		if len(loadings) > 0 && (withSlopes || len(q.Stops()) > 0) {
 			d.slopeFields[i] = len(d.fields)
 			d.slopes[i] = d.field()
 		}
 	}
-	if q.Stop != nil {
+	if len(q.Stops()) > 0 {
 		d.margin = d.field()
 	}
 	var err error
@@ -179,7 +179,7 @@ func (s *ruleSource) fill(n int, points [][]float64, _ []float64) [][]float64 {
 	}
 	if s.margin != nil {
 		s.valuer.Run(n, points)
-		s.out = append(s.out, s.valuer.Margin())
+		s.out = append(s.out, s.valuer.LeastMargin())
 	}
 	return s.out
 }

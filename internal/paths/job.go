@@ -96,6 +96,16 @@ func (c *Scheme) TimeScale(point []float64) float64 {
 	return 1
 }
 
+// FirstStep shortens a step for a policy that has a table. Its actions hold only within a cell, which even the longest step of
+// a trial must not leave behind.
+func (c *Scheme) FirstStep(step float64) float64 {
+	const usualSteps = 64 // in which the usual step crosses the box
+	if t := c.policy.Table(); t != nil {
+		return step * min(1, usualSteps/float64(slices.Max(t.Values.Mesh.Dims())<<(levels+1)))
+	}
+	return step
+}
+
 // firstCells returns the size of a table that is fine enough for most models, and cheap beside the paths.
 func (j *job) firstCells() int {
 	const perPath = 4     // cells for each path that was asked for
@@ -198,7 +208,7 @@ func (j *job) pilot(ctx context.Context) error {
 		patience        = 8        // the age limit over the oldest age seen, and the time scales to wait for a tail
 		negligibleShare = 0.05     // of the allowed bias, that may be paid after the age limit
 	)
-	if j.step = j.unit / stepsPerUnit; j.scheme.problem.Horizon == 0 {
+	if j.step = j.scheme.FirstStep(j.unit / stepsPerUnit); j.scheme.problem.Horizon == 0 {
 		j.limit = j.unit / 2
 	}
 	// A surface that is wrongly 0 must not be believed. So the total has to stand still too, and a tail that was never seen

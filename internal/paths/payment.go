@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -23,12 +24,25 @@ const (
 	onLevel
 	atHorizon
 	onStopping
+	onOpponentStopping
 )
+
+// stoppingAmount returns what path j is paid for stopping: the amount of the player whose own is nearer to the value.
+func stoppingAmount(amounts [][]float64, j int, value float64) float64 {
+	own, other := amounts[onStopping][j], amounts[onOpponentStopping][j]
+	if math.Abs(other-value) < math.Abs(own-value) {
+		return other
+	}
+	return own
+}
 
 func newEndings(p *problem.Problem) *endings {
 	e, inputs := &endings{}, expr.Varying(p.Vars()...)
 	_, face := p.Termination()
-	amounts := []*expr.Node{onFace: face, onLevel: p.Exit, atHorizon: p.Terminal, onStopping: p.Stop}
+	amounts := []*expr.Node{
+		onFace: face, onLevel: p.Exit, atHorizon: p.Terminal,
+		onStopping: cmp.Or(p.Stop, p.OpponentStop), onOpponentStopping: cmp.Or(p.OpponentStop, p.Stop),
+	}
 	for k, amount := range amounts {
 		if amounts[k] = p.Graph.Const(0); amount != nil {
 			amounts[k] = p.OrStop(amount)
@@ -181,7 +195,12 @@ func (s *Stepper) payEndings() error {
 			paid = tails[j]
 			o.Tail = e.after[weightColumn] * paid
 		default:
-			paid = amounts[e.amount][j]
+			if paid = amounts[e.amount][j]; e.end == Stopped && len(s.problem.Stops()) > 1 {
+				if tails == nil {
+					tails = s.rule.valuer.Run(n, p.to)
+				}
+				paid = stoppingAmount(amounts, j, tails[j])
+			}
 			o.Cost += e.after[weightColumn] * paid
 		}
 		if math.IsNaN(paid - paid) {

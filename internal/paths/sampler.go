@@ -27,8 +27,8 @@ func NewSampler(ctx context.Context, p *policy.Policy, starts [][]float64) (*Sam
 	}
 	r, valuer, unit := &Sampler{scheme: scheme}, p.Valuer(), 0.0
 	for _, start := range starts {
-		valuer.Run(1, policy.Single(start))
-		if valuer.Over()[0] == 0 && (p.Problem.Stop == nil || valuer.Margin()[0] > 0) {
+		value := valuer.Run(1, policy.Single(start))[0]
+		if valuer.Over()[0] == 0 && !math.IsInf(value, 0) && (len(p.Problem.Stops()) == 0 || valuer.LeastMargin()[0] > 0) {
 			r.starts, unit = append(r.starts, start), unit+math.Log(scheme.TimeScale(start))
 		}
 	}
@@ -51,7 +51,7 @@ func (r *Sampler) pilot(ctx context.Context, unit float64) error {
 		mostly       = 0.75 // the share of paths that makes it so
 		littleWeight = 0.02 // that may be left at the age limit
 	)
-	r.walk.Step = unit / stepsPerUnit
+	r.walk.Step = r.scheme.FirstStep(unit / stepsPerUnit)
 	for limit := firstUnits * unit; ; limit *= 2 {
 		if r.scheme.problem.Horizon == 0 {
 			r.walk.Limit = limit

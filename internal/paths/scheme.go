@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -227,7 +228,11 @@ func (b *schemeBuilder) stopping() *expr.Node {
 	if b.margin == nil {
 		return g.Const(0)
 	}
-	martingale := b.VarianceAlong(func(i int) *expr.Node { return b.problem.Stop.Diff(b.problem.States[i].Var).Sub(b.slopes[i]) })
+	var martingale *expr.Node // the least, which is that of the player who is about to stop
+	for _, stop := range b.problem.Stops() {
+		own := b.VarianceAlong(func(i int) *expr.Node { return stop.Diff(b.problem.States[i].Var).Sub(b.slopes[i]) })
+		martingale = own.Min(cmp.Or(martingale, own))
+	}
 	near := b.margin.Power(2).Less(martingale.Mul(b.span.Scale(sde.Overshoot * sde.Overshoot / 4)))
 	return expr.Apply(expr.Or, expr.Apply(expr.LessEqual, b.margin, g.Const(0)), near)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/shortfall"
@@ -72,6 +73,9 @@ func Simulate(ctx context.Context, p *policy.Policy, starts [][]float64, o Optio
 	}
 	var jobs, running []*job
 	for _, start := range starts {
+		if value := p.Valuer().Run(1, policy.Single(start))[0]; math.IsInf(value, 0) {
+			return nil, fault.New("no policy has a finite value from %s, so there is none to simulate", p.Problem.Describe(start))
+		}
 		j := &job{simulator: s, start: start}
 		if value, over := s.atOnce(start); !over {
 			running = append(running, j)
@@ -101,7 +105,9 @@ func largestValue(p *policy.Policy, starts [][]float64) (scale float64) {
 	if g := p.Grid(); g != nil {
 		sizes := make([]float64, sampled)
 		for i := range sizes {
-			sizes[i] = math.Abs(g.Slices[0][i*g.Mesh.Size()/sampled])
+			if x := math.Abs(g.Slices[0][i*g.Mesh.Size()/sampled]); x <= math.MaxFloat64 {
+				sizes[i] = x
+			}
 		}
 		slices.Sort(sizes)
 		scale = max(scale, ofTypical*sizes[sampled/2])
@@ -118,8 +124,8 @@ func (s *simulator) atOnce(start []float64) (cost float64, over bool) {
 		return s.scheme.at(start, s.scheme.Running), true
 	case valuer.Over()[0] != 0:
 		return value, true
-	case p.Stop != nil && valuer.Margin()[0] <= 0:
-		return s.scheme.ends.amounts.Machine().Run(1, policy.Single(start))[onStopping][0], true
+	case len(p.Stops()) > 0 && valuer.LeastMargin()[0] <= 0:
+		return stoppingAmount(s.scheme.ends.amounts.Machine().Run(1, policy.Single(start)), 0, value), true
 	}
 	return 0, false
 }

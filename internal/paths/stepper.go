@@ -2,12 +2,16 @@ package paths
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/sample"
 	"github.com/lehr-solver/lehr/internal/vec"
+	"github.com/lehr-solver/lehr/internal/wall"
 )
 
 // A Walk says how to run paths. A path depends on the Walk and on its own number, and on nothing else.
@@ -84,6 +88,7 @@ type Stepper struct {
 	machine *expr.Machine
 	rule    *ruleSource
 	lookup  *tableSource
+	wall    *wall.Tester // nil if there is none
 
 	n       int
 	lanes   [expr.Block]lane
@@ -125,6 +130,9 @@ func (c *Scheme) Stepper() *Stepper {
 	}
 	s.in = slices.Concat(s.columns[:len(s.columns)-1], s.normals, make([][]float64, len(c.fields)), [][]float64{{0}, {0}})
 	s.filled, s.pending = s.in[len(s.in)-2-len(c.fields):], newPending(c)
+	if w := wall.New(c.problem); w != nil {
+		s.wall = w.Tester()
+	}
 	if c.features.Visit {
 		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points))}
 		s.step.End, s.step.Path = s.ended[:], make([]int, expr.Block)
@@ -185,6 +193,9 @@ func (s *Stepper) advance(from source) error {
 	s.draw()
 	copy(s.filled, from.fill(n, s.points, s.regime))
 	out := s.machine.Run(n, s.in)
+	if err := s.checkWall(out); err != nil {
+		return err
+	}
 	uneventful := out[s.outputs.uneventful]
 	s.events = s.events[:0]
 	for i := vec.FirstNotPositive(uneventful); i < n; i += 1 + vec.FirstNotPositive(uneventful[i+1:]) {
@@ -219,6 +230,19 @@ func (s *Stepper) advance(from source) error {
 	for _, i := range slices.Backward(s.events) {
 		if s.ended[i] != Running {
 			s.remove(i)
+		}
+	}
+	return nil
+}
+
+// ErrCrash reports a path that runs into a wall.
+var ErrCrash = errors.New("the policy runs into the wall")
+
+// checkWall fails if the step of some lane meets the wall. Paths that are only shown go on.
+func (s *Stepper) checkWall(out [][]float64) error {
+	for i := 0; s.wall != nil && s.walk.Visit == nil && i < s.n; i++ {
+		if states := len(s.problem.States); s.wall.Crosses(s.pointOf(i)[:states], sample.Row(out[:states], i)) {
+			return fmt.Errorf("%w at %s", ErrCrash, s.problem.Describe(s.point))
 		}
 	}
 	return nil

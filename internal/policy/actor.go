@@ -16,11 +16,16 @@ type Actor struct {
 	faces       []problem.Face
 	limits      []*expr.Node // of held
 	heldQ       *expr.Node
+	tabulated   *expr.Program // stands in for the rules, if the policy has a Table
 }
 
 // Actor prepares the means of expressions of points and actions. Problem.ActionVars gives the mean action.
 func (p *Policy) Actor(means []*expr.Node) (*Actor, error) {
 	a := &Actor{policy: p, hamiltonian: NewHamiltonian(p.Problem)}
+	if p.Table() != nil {
+		a.tabulated = tabulatedMeans(p.Problem, means)
+		return a, nil
+	}
 	spec := gibbs.Spec{
 		Actions: p.Problem.Actions, Inputs: expr.Varying(a.hamiltonian.Vars...), Q: a.hamiltonian.Q,
 		Prior: p.Prior, Means: means, Soft: p.Soft(),
@@ -52,6 +57,7 @@ type Worker struct {
 	field      *Jet
 	in         [][]float64 // laid out as the Hamiltonian's Vars
 	free, held *gibbs.Worker
+	lookup     *lookup     // stands in for them, if the policy has a Table
 	ends       []int       // the points on a constrained end
 	gathered   [][]float64 // their inputs
 	merged     [][]float64 // the means, and last the KL
@@ -60,7 +66,12 @@ type Worker struct {
 // Worker returns a new worker.
 func (a *Actor) Worker() *Worker {
 	p, h := a.policy, a.hamiltonian
-	w := &Worker{Jet: NewJet(len(p.Problem.States), h.Pairs), actor: a, free: a.free.Worker()}
+	w := &Worker{Jet: NewJet(len(p.Problem.States), h.Pairs), actor: a}
+	if t := p.Table(); t != nil {
+		w.lookup = &lookup{t.cell(), a.tabulated.Machine(), Columns(len(p.Problem.Vars()) + len(t.Actions))}
+		return w
+	}
+	w.free = a.free.Worker()
 	if w.field = w.Jet; p.Field != nil {
 		w.field = NewJet(len(p.Problem.States), h.Pairs)
 	}
@@ -74,6 +85,9 @@ func (a *Actor) Worker() *Worker {
 // Run returns the means and the KL at n <= expr.Block points, and fills Jet to at least the given order.
 // The KL is nil unless the policy is Soft. The results are valid until the next call.
 func (w *Worker) Run(n int, points [][]float64, order int) (means [][]float64, kl []float64) {
+	if w.lookup != nil {
+		return w.lookup.run(n, points, nil), nil
+	}
 	w.load(n, points, order)
 	means, kl = w.free.Run(n, w.in, w.heat())
 	if len(w.ends) == 0 {
@@ -99,6 +113,10 @@ func (w *Worker) Run(n int, points [][]float64, order int) (means [][]float64, k
 
 // Atoms returns the whole distribution of actions at one point.
 func (w *Worker) Atoms(point []float64) *gibbs.Atoms {
+	if w.lookup != nil {
+		w.Run(1, Single(point), 0)
+		return &gibbs.Atoms{Weight: []float64{1}, LogDensity: []float64{0}, Prior: []float64{0}, Action: Single(row(w.lookup.in[len(point):], 0))}
+	}
 	w.load(1, Single(point), 0)
 	if len(w.ends) > 0 {
 		return w.held.Atoms(w.in, 0, w.heat())

@@ -68,8 +68,8 @@ func (p *Policy) Controller(clip bool) (*Controller, error) {
 	c.given, c.point, c.columns = make([]float64, len(c.spans)), make([]float64, len(c.spans)), Columns(len(c.spans))
 	c.action = make([]float64, len(q.ActionVars()))
 	c.chosen = append(slices.Clip(c.columns), make([][]float64, len(c.action))...)
-	if q.Inside != nil {
-		c.level = expr.NewTape(q.Vars(), []*expr.Node{q.Level()}).Evaluator()
+	if q.Inside != nil || q.Wall != nil {
+		c.level = expr.NewTape(q.Vars(), []*expr.Node{q.Clearance()}).Evaluator()
 	}
 	c.warm()
 	return c, nil
@@ -131,6 +131,9 @@ func (c *Controller) choose(n int) bool {
 	}
 	for k := range c.action {
 		c.action[k], finite = reported[k][0], finite && means[k][0]-means[k][0] == 0
+	}
+	if l := c.evaluator.worker.lookup; l != nil {
+		return finite && !l.trapped
 	}
 	return finite
 }

@@ -41,7 +41,7 @@ const mostTogether = 3
 // Errors turns the errors of some Partials, a column for each, into those of the decisions that Eval made at the same
 // points. It takes over the first column, which is the value's.
 //
-// Where the process is over the value is exact. An action's error is how far it moves when a derivative moves by its
+// A value that is infinite, or where the process is over, is exact. An action's error is how far it moves when a derivative moves by its
 // error, so one that switches is in doubt only where the switch could lie.
 func (p *Policy) Errors(ctx context.Context, pool *par.Pool, d *Decisions, points [][]float64,
 	partials []Partial, errors [][]float64) (*Errors, error) {
@@ -62,7 +62,7 @@ func (p *Policy) Errors(ctx context.Context, pool *par.Pool, d *Decisions, point
 				w.actionErrors(e, d, block, first, count, partials, errors)
 			}
 			for i, ended := range w.ending.Run(count, block)[0] {
-				if ended != 0 {
+				if ended != 0 || math.IsInf(d.Value[first+i], 0) {
 					e.Value[first+i] = 0
 				}
 			}
@@ -91,7 +91,7 @@ func (asGiven) Derivatives([][]float64, int, *Jet) {}
 
 func (p *Policy) perturber(actions bool) *perturber {
 	w := &perturber{evaluator: p.evaluator(actions), ending: p.shared().ending().Machine(), saved: make([]float64, expr.Block)}
-	if actions {
+	if actions && p.Table() == nil {
 		actor := *w.worker.actor
 		actor.policy = &Policy{Problem: p.Problem, Value: asGiven{}, Temperature: p.Temperature, PriorWeight: p.PriorWeight}
 		w.worker.actor = &actor
@@ -101,6 +101,19 @@ func (p *Policy) perturber(actions bool) *perturber {
 
 func (w *perturber) actionErrors(e *Errors, d *Decisions, points [][]float64, first, n int,
 	partials []Partial, errors [][]float64) {
+	if l := w.worker.lookup; l != nil {
+		spreads := make([][]float64, len(e.Action))
+		for k, column := range e.Action {
+			spreads[k] = column[first:]
+		}
+		l.run(n, points, spreads)
+		for i, doubt := range errors[0][first:][:n] {
+			for k := 0; !(doubt <= math.MaxFloat64) && k < len(spreads); k++ {
+				spreads[k][i] = math.Inf(1)
+			}
+		}
+		return
+	}
 	h, jet := w.worker.actor.hamiltonian, w.worker.Jet
 	head(w.in, points, n)
 	w.policy.Value.Derivatives(w.in, h.Order, jet)

@@ -13,9 +13,11 @@ import (
 
 // Decisions are a policy's answers at many points, in the model's own sign.
 type Decisions struct {
-	Value  []float64
+	Value  []float64   // infinite where no policy has a finite value; the actions are then NaN
 	Action [][]float64 // by variable: the action, or the policy's mean, and ±Inf if it is unbounded; nil if not asked for
 	Stop   []bool      // nil if not asked for, or if the model has no choice to stop
+
+	OpponentStop []bool // likewise
 }
 
 // A PointError is an error at one of many points.
@@ -66,6 +68,9 @@ func (p *Policy) screen() *expr.Program {
 	if q.Inside != nil {
 		valid = valid.Mul(expr.Apply(expr.LessEqual, g.Const(0), expr.Substitution(wrapped)(q.Level())))
 	}
+	if q.Wall != nil {
+		valid = valid.Mul(expr.Apply(expr.Not, expr.Substitution(wrapped)(q.Wall)))
+	}
 	return expr.Compile(expr.Varying(q.Vars()...), append(points, valid))
 }
 
@@ -78,6 +83,7 @@ type evaluator struct {
 	uncut      *expr.Machine // nil if no action can be unbounded
 	in, mended [][]float64
 	zeros      []float64
+	trapped    []int // the points of the block from which every policy costs without bound
 }
 
 // Eval answers at n points, given as a column for each of Problem.Vars; that of the time may be nil.
@@ -94,6 +100,9 @@ func (p *Policy) Eval(ctx context.Context, pool *par.Pool, n int, points [][]flo
 		}
 		if p.Problem.Stop != nil {
 			d.Stop = make([]bool, n)
+		}
+		if p.Problem.OpponentStop != nil {
+			d.OpponentStop = make([]bool, n)
 		}
 	}
 	evaluators, errs := make([]*evaluator, pool.Workers()), make([]error, (n+chunk-1)/chunk)
@@ -135,12 +144,21 @@ func (e *evaluator) block(d *Decisions, columns [][]float64, first, n int) error
 		return err
 	}
 	values, sign := d.Value[first:][:n], e.policy.Problem.Sign
+	e.trapped = e.trapped[:0]
 	for i, value := range e.valuer.Run(n, points) {
 		values[i] = sign*value + 0 // never -0
+		if value > math.MaxFloat64 && e.valuer.Over()[i] == 0 {
+			e.trapped = append(e.trapped, i)
+		}
 	}
 	if d.Stop != nil {
 		for i, margin := range e.valuer.Margin() {
 			d.Stop[first+i] = margin <= 0
+		}
+	}
+	if d.OpponentStop != nil {
+		for i, margin := range e.valuer.OpponentMargin() {
+			d.OpponentStop[first+i] = margin <= 0
 		}
 	}
 	if e.worker != nil {
@@ -150,6 +168,11 @@ func (e *evaluator) block(d *Decisions, columns [][]float64, first, n int) error
 				return err
 			}
 			copy(d.Action[k][first:], action[:n])
+		}
+		for _, i := range e.trapped {
+			for _, action := range d.Action {
+				action[first+i] = math.NaN()
+			}
 		}
 	}
 	return e.explain(values, points, first)
@@ -203,15 +226,21 @@ func row(columns [][]float64, i int) []float64 {
 	return point
 }
 
-// explain returns an error for the first of the answers that is not finite.
+// explain returns an error for the first of the answers that is not finite, other than at a trapped point.
 func (e *evaluator) explain(answers []float64, points [][]float64, first int) error {
 	if lo, hi := vec.Range(answers); lo > math.Inf(-1) && hi < math.Inf(1) {
 		return nil
 	}
-	q, i := e.policy.Problem, slices.IndexFunc(answers, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
-	err := q.Explain(row(points, i), nil)
-	if err == nil {
-		err = fmt.Errorf("the answer at %s is not finite", q.Describe(row(points, i)))
+	q := e.policy.Problem
+	for i, x := range answers {
+		if _, trapped := slices.BinarySearch(e.trapped, i); trapped || x-x == 0 {
+			continue
+		}
+		err := q.Explain(row(points, i), nil)
+		if err == nil {
+			err = fmt.Errorf("the answer at %s is not finite", q.Describe(row(points, i)))
+		}
+		return &PointError{first + i, err}
 	}
-	return &PointError{first + i, err}
+	return nil
 }

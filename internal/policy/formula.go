@@ -159,7 +159,7 @@ func (p *Policy) Valuation() (vars, outputs []*expr.Node, stopping *mesh.Surface
 		vars = append(vars, in.Var)
 	}
 	if p.Problem.Stop != nil {
-		stopping = p.shared().stopping()
+		stopping = p.shared().stopping[0]()
 	}
 	return vars, outputs, stopping
 }

@@ -34,8 +34,8 @@ type Policy struct {
 // compiled is what a policy's goroutines share.
 type compiled struct {
 	valuation, screen *expr.Program
-	stopping          func() *mesh.Surface
-	actor             func() (*Actor, error) // of the mean action
+	stopping          [2]func() *mesh.Surface // by each of the problem's Stops
+	actor             func() (*Actor, error)  // of the mean action
 	uncutting         func() *expr.Program
 	ending            func() *expr.Program
 	waiting           func() (*gibbs.Rule, error)
@@ -45,11 +45,13 @@ func (p *Policy) shared() *compiled {
 	p.once.Do(func() {
 		p.compiled = compiled{
 			valuation: expr.Compile(p.valuation()), screen: p.screen(),
-			stopping:  sync.OnceValue(func() *mesh.Surface { return stoppingNodes(p.Grid(), p.compiled.valuation) }),
 			actor:     sync.OnceValues(func() (*Actor, error) { return p.Actor(p.Problem.ActionVars()) }),
 			uncutting: sync.OnceValue(p.uncutting),
 			ending:    sync.OnceValue(p.ending),
 			waiting:   sync.OnceValues(p.waitingRule),
+		}
+		for k := range p.compiled.stopping {
+			p.compiled.stopping[k] = sync.OnceValue(func() *mesh.Surface { return stoppingNodes(p.Grid(), p.compiled.valuation, k) })
 		}
 	})
 	return &p.compiled
@@ -75,8 +77,17 @@ func OnGrid(p *problem.Problem, field *mesh.Surface) Surface {
 
 // Grid returns the field on a mesh behind Value, or nil if it is another kind of Surface.
 func (p *Policy) Grid() *mesh.Surface {
+	if t := p.Table(); t != nil {
+		return t.Values
+	}
 	g, _ := p.Value.(Gridded)
 	return g.Surface
+}
+
+// Table returns Value if it is a table, whose actions are then the policy's. Otherwise it returns nil.
+func (p *Policy) Table() *Table {
+	t, _ := p.Value.(*Table)
+	return t
 }
 
 // Box returns the part of a state's range on which Value is known. It is less than the range where a grid cut an open end.

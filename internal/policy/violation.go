@@ -18,11 +18,11 @@ type Violation struct {
 // What is put down to rounding: a share of an action's size, and an amount for one near 0.
 const leeway, absoluteLeeway = 1e-9, 1e-14
 
-// Violations returns the conditions under which rules, one for each action variable, pick an action that is not available.
+// Violations returns the conditions under which rules, one for each action variable of the controller, pick an action that is not available.
 func Violations(p *problem.Problem, rules []*expr.Node) []Violation {
 	with := map[*expr.Node]*expr.Node{}
-	for i, a := range p.ActionVars() {
-		with[a] = rules[i]
+	for i, rule := range rules {
+		with[p.ActionVars()[i]] = rule
 	}
 	follow := expr.Substitution(with)
 	violation := func(where *expr.Node, why func(eval func(*expr.Node) float64) string) Violation {
@@ -41,7 +41,7 @@ func Violations(p *problem.Problem, rules []*expr.Node) []Violation {
 	}
 	var all []Violation
 	for _, a := range p.Actions {
-		if a.Kind != gibbs.Normal {
+		if a.Kind != gibbs.Normal && !a.Opponent {
 			all = append(all, violation(outside(a)))
 		}
 	}

@@ -14,10 +14,13 @@ const maxActionValues = 100_000
 
 func (c *compiler) actions() {
 	count := 0
-	for _, a := range c.Model.Actions {
+	for k, a := range slices.Concat(c.Model.Actions, c.Model.Opponent.Actions) {
 		v := c.value(a.Name)
 		c.ActionNames = append(c.ActionNames, Name{Name: a.Name, First: count, Size: len(v.Nodes), Vector: v.Vector})
-		c.Actions = append(c.Actions, c.action("actions."+a.Name, a, v.Nodes)...)
+		for _, factor := range c.action(c.names[a.Name].key, a, v.Nodes) {
+			factor.Opponent = k >= len(c.Model.Actions)
+			c.Actions = append(c.Actions, factor)
+		}
 		count += len(v.Nodes)
 	}
 }
@@ -156,8 +159,16 @@ func (c *compiler) spaced(key string, lo, hi *expr.Node, n int) []float64 {
 	return values
 }
 
+// Opposed reports whether there is an opponent with actions.
+func (p *Problem) Opposed() bool {
+	return slices.ContainsFunc(p.Actions, func(a gibbs.Action) bool { return a.Opponent })
+}
+
 // CheckSoft refuses a positive entropy weight where an action has no reference measure.
 func (p *Problem) CheckSoft() error {
+	if p.Opposed() || p.Wall != nil {
+		return p.Fault("", "tau > 0 does not go with a `wall` or an opponent's `actions`")
+	}
 	for _, a := range p.Actions {
 		if a.Kind == gibbs.Interval && (a.Lo.Is(math.Inf(-1)) || a.Hi.Is(math.Inf(1))) {
 			name := a.Vars[0].Name

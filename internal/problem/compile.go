@@ -30,6 +30,7 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	c.domain()
 	c.objective()
 	c.states()
+	c.wall()
 	c.actions()
 	c.dynamics()
 	p.avoidRuin()
@@ -58,6 +59,9 @@ func (c *compiler) declare() {
 	}
 	for _, a := range m.Actions {
 		c.declareVariable("actions", a.Name, a.Size, actionRole)
+	}
+	for _, a := range m.Opponent.Actions {
+		c.declareVariable("opponent.actions", a.Name, a.Size, actionRole)
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Let)) {
 		s := c.syntax("let."+name, m.Let[name])

@@ -56,6 +56,13 @@ func (p *Problem) Face(state, side int) Face {
 	}
 	f := Face{State: state, Side: side, Sticky: s.Controlled}
 	outflow, here, inside := s.Drift.Scale(float64(2*side-1)), least, least
+	// The controller must hold the state whatever an opponent does, if that is bounded.
+	opposing := gibbs.Bounds(slices.DeleteFunc(slices.Clone(p.Actions), func(a gibbs.Action) bool { return !a.Opponent }))
+	if p.Opposed() {
+		if _, outflow = expr.Enclose(outflow, opposing); outflow.Is(math.Inf(1)) {
+			outflow = zero
+		}
+	}
 	if s.Ends[side].Kind == Constrain {
 		here, inside = s.AtEnd(least, side), s.at(least, s.Range[side]-float64(2*side-1)*s.depth(side))
 	} else {

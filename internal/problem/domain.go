@@ -18,7 +18,7 @@ func (c *compiler) domain() {
 	case len(c.Model.States) == 0:
 		c.fail(key, "a model with no [states] has no domain")
 	}
-	c.Inside, c.level = inside, leveler{map[*expr.Node]*expr.Node{}, map[*expr.Node]bool{}}.level(inside)
+	c.Inside, c.level = inside, newLeveler().level(inside)
 	if c.level == nil {
 		c.fail(key, `this must be a condition, such as "x^2 + y^2 < 1"; join several with "and" and "or"`)
 	}
@@ -34,6 +34,8 @@ type leveler struct {
 	levels  map[*expr.Node]*expr.Node
 	partial map[*expr.Node]bool
 }
+
+func newLeveler() leveler { return leveler{map[*expr.Node]*expr.Node{}, map[*expr.Node]bool{}} }
 
 // level returns nil unless condition is made of comparisons.
 func (v leveler) level(condition *expr.Node) *expr.Node {

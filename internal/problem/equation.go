@@ -10,7 +10,8 @@ import (
 //
 //	∂v/∂t + min over a of Q[v](x, a) = 0,
 //
-// with the actions limited on each Face, the amounts of Termination, and v never above Stop.
+// with the actions limited on each Face, the amounts of Termination, and v never above Stop. An opponent's actions
+// maximize Q inside that minimum, and v is never below OpponentStop.
 func (p *Problem) Q(v Operand) *expr.Node {
 	q := p.Graph.Const(0)
 	for _, term := range p.Terms() {

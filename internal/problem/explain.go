@@ -22,12 +22,15 @@ type finiteCheck struct {
 // The empty key stands for the file.
 func (p *Problem) Fault(key, format string, args ...any) error {
 	switch key {
-	case "inside":
-		key = "domain.inside"
+	case "inside", "wall":
+		key = "domain." + key
 	case "running", "exit", "discount", "horizon", "terminal", "stop":
 		key = p.Model.Objective() + "." + key
 	}
 	key, _, _ = strings.Cut(key, "[")
+	if name, ok := strings.CutPrefix(key, "actions."); ok && p.names[name] != nil {
+		key = p.names[name].key // it may be the opponent's
+	}
 	return fault.At(p.Model.Position(key), format, args...)
 }
 

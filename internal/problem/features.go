@@ -11,17 +11,20 @@ type Feature string
 
 // The features, each spelled as a refusal names it.
 const (
-	HasNoStates  Feature = "a model without continuous [states]"
-	HasRegime    Feature = "regimes"
-	HasHorizon   Feature = "a `horizon`"
-	HasStop      Feature = "`stop`"
-	HasInside    Feature = "`inside`"
-	HasExit      Feature = `boundary = "exit"`
-	HasReflect   Feature = `boundary = "reflect" or { slope }`
-	HasConstrain Feature = `boundary = "constrain"`
-	HasPeriodic  Feature = `boundary = "periodic"`
-	HasOpenEnd   Feature = "an unbounded range"
-	HasNoEnd     Feature = "a process that never ends and has no `discount`"
+	HasNoStates     Feature = "a model without continuous [states]"
+	HasRegime       Feature = "regimes"
+	HasHorizon      Feature = "a `horizon`"
+	HasStop         Feature = "`stop`"
+	HasInside       Feature = "`inside`"
+	HasWall         Feature = "a `wall`"
+	HasOpponent     Feature = "an opponent's `actions`"
+	HasOpponentStop Feature = "an opponent's `stop`"
+	HasExit         Feature = `boundary = "exit"`
+	HasReflect      Feature = `boundary = "reflect" or { slope }`
+	HasConstrain    Feature = `boundary = "constrain"`
+	HasPeriodic     Feature = `boundary = "periodic"`
+	HasOpenEnd      Feature = "an unbounded range"
+	HasNoEnd        Feature = "a process that never ends and has no `discount`"
 )
 
 var boundaryFeatures = map[Boundary]Feature{
@@ -45,6 +48,7 @@ const (
 var (
 	Grid = BackEnd{"solve", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
+		HasWall, HasOpponent, HasOpponentStop,
 	}}
 	Flow = BackEnd{"flow", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
@@ -53,6 +57,7 @@ var (
 
 	Simulator = BackEnd{"simulate", 0, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
+		HasWall, HasOpponent, HasOpponentStop,
 	}}
 )
 
@@ -88,6 +93,9 @@ func (p *Problem) Features() []Use {
 	add(p.Stop != nil, HasStop, "stop", "")
 	add(len(p.States) == 0, HasNoStates, "", "")
 	add(p.Inside != nil, HasInside, "inside", "")
+	add(p.Wall != nil, HasWall, "wall", "")
+	add(p.Opposed(), HasOpponent, "opponent.actions", "")
+	add(p.OpponentStop != nil, HasOpponentStop, "opponent.stop", "")
 	for _, name := range p.StateNames {
 		if first := name.First - len(p.Regimes); first >= 0 {
 			for _, s := range p.States[first:][:name.Size] {
@@ -97,7 +105,7 @@ func (p *Problem) Features() []Use {
 			}
 		}
 	}
-	ends := slices.ContainsFunc([]Feature{HasHorizon, HasStop, HasInside, HasExit}, has)
+	ends := slices.ContainsFunc([]Feature{HasHorizon, HasStop, HasOpponentStop, HasInside, HasExit}, has)
 	add(len(p.StateNames) > 0 && !ends && p.Discount.Is(0), HasNoEnd, "discount", "")
 	return uses
 }

@@ -13,6 +13,7 @@ type Objective struct {
 	Exit              *expr.Node // paid where Inside ends; nil if the model has none
 	Terminal          *expr.Node // nil without a horizon
 	Stop              *expr.Node // nil if absent
+	OpponentStop      *expr.Node // nil if absent
 }
 
 // objectiveTerms lists the objective's summands of Q.
@@ -54,7 +55,8 @@ func (c *compiler) objective() {
 		c.exclude(table, "a model with no [states], whose whole cost is running",
 			option{"exit", m.Exit != ""}, option{"discount", m.Discount != ""}, option{"horizon", m.Horizon != ""},
 			option{"terminal", m.Terminal != ""}, option{"stop", m.Stop != ""})
-		if len(m.Actions) == 0 {
+		c.exclude("opponent", "a model with no [states], whose whole cost is running", option{"stop", m.Opponent.Stop != ""})
+		if len(m.Actions)+len(m.Opponent.Actions) == 0 {
 			c.fail(table, "the model has no [states] and no [actions]")
 		}
 	}
@@ -76,6 +78,9 @@ func (c *compiler) objective() {
 		c.fail(table+".terminal", "this is paid at the horizon, and the model has none; an amount paid on leaving is exit")
 	}
 	c.Stop = c.cost(amount("stop", m.Stop, ofPoint, nil))
+	if n := c.scalar("opponent.stop", m.Opponent.Stop, ofPoint); n != nil {
+		c.OpponentStop, c.checks = c.cost(n), append(c.checks, finiteCheck{key: "opponent.stop", node: n})
+	}
 	c.Running = c.cost(amount("running", orZero(m.Running), ofAction, nil))
 	c.Discount = amount("discount", orZero(m.Discount), ofAction, nil)
 	if c.Inside != nil && c.Exit == nil {

@@ -54,6 +54,9 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 	if p.Inside != nil && p.Inside.Eval(p.bind(point, nil)) == 0 && !p.nearSide(point, 1) {
 		refuse("inside", "is outside the domain: inside does not hold there")
 	}
+	if p.Wall != nil && !p.leaveWall(point) {
+		refuse("wall", "is in the wall")
+	}
 	return point, nil
 }
 

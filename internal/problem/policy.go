@@ -10,7 +10,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/gibbs"
 )
 
-// WithPolicy returns the problem that remains when each action follows a rule such as "u=-x". It has no actions, and shares
+// WithPolicy returns the problem that remains when each action follows a rule such as "u=-x". It has no actions but an opponent's, and shares
 // the graph and the variables of p. One string may hold several rules between commas.
 func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 	defer fault.Catch(&err)
@@ -23,8 +23,11 @@ func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 	for _, rule := range assignments {
 		q.addRule(rule.Name, rule.Text)
 	}
+	q.Actions, q.ActionNames, q.checks = nil, nil, append(q.checks, p.checks...)
 	for _, a := range p.Actions {
-		if x := a.Vars[0]; q.policy[x] == nil {
+		if x := a.Vars[0]; a.Opponent {
+			q.Actions = append(q.Actions, a)
+		} else if q.policy[x] == nil {
 			if a.Kind != gibbs.Finite || len(a.Values) > 1 {
 				name, _, _ := strings.Cut(x.Name, "[")
 				return nil, fault.New("CompareOptions.Policy needs a rule for each action, and %s has none", name)
@@ -33,16 +36,23 @@ func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 		}
 	}
 	follow := expr.Substitution(q.policy)
-	for _, a := range p.ActionVars() {
+	for _, a := range p.ActionVars()[:len(p.ActionVars())-len(q.ActionVars())] {
 		q.Rules = append(q.Rules, q.policy[a])
 	}
-	q.Actions, q.ActionNames, q.checks = nil, nil, append(q.checks, p.checks...)
+	for _, name := range p.ActionNames {
+		if name.First -= len(q.Rules); name.First >= 0 {
+			q.ActionNames = append(q.ActionNames, name)
+		}
+	}
 	return q.Rewrite(func(_ Coefficient, n *expr.Node) *expr.Node { return follow(n) }), nil
 }
 
 func (p *Problem) addRule(name, text string) {
 	if known := Words(p.ActionNames); !slices.Contains(known, name) {
 		fault.Raise(fault.New("CompareOptions.Policy: the model has no action %q%s", name, fault.Choices(name, known)))
+	}
+	if strings.HasPrefix(p.names[name].key, "opponent.") {
+		fault.Raise(fault.New("CompareOptions.Policy: %s is the opponent's, who does its worst against the policy and takes no rule", name))
 	}
 	vars := p.names[name].value.Nodes
 	s := parse(expr.Source{Label: "CompareOptions.Policy " + name, Text: text})

@@ -18,8 +18,8 @@ type Problem struct {
 	Sign  float64 // 1 under [minimize], -1 under [maximize]
 
 	Regimes []Regime
-	States  []State // vectors are spread into their elements
-	Actions []gibbs.Action
+	States  []State        // vectors are spread into their elements
+	Actions []gibbs.Action // the controller's, and then the opponent's
 	Time    *expr.Node
 	Horizon float64 // 0 if there is none
 
@@ -28,6 +28,7 @@ type Problem struct {
 
 	Objective
 	Inside *expr.Node // nil if absent
+	Wall   *expr.Node // a condition on the continuous states; nil if absent
 
 	// Model and Set are what was compiled, and Parameters the values that resulted, a matrix row by row.
 	Model      *model.Model
@@ -37,12 +38,13 @@ type Problem struct {
 	// Rules are what WithPolicy put in place of the original problem's ActionVars.
 	Rules []*expr.Node
 
-	names   map[string]*definition
-	roles   map[*expr.Node]role
-	origins map[*expr.Node]*expr.Syntax
-	checks  []finiteCheck
-	level   *expr.Node
-	policy  map[*expr.Node]*expr.Node
+	names     map[string]*definition
+	roles     map[*expr.Node]role
+	origins   map[*expr.Node]*expr.Syntax
+	checks    []finiteCheck
+	level     *expr.Node
+	clearance *expr.Node
+	policy    map[*expr.Node]*expr.Node
 }
 
 // A Name is the modeler's name for Size consecutive variables.

@@ -11,7 +11,7 @@ import (
 // avoidRuin opens each lower end at which the constraint leaves only actions of infinite cost, as a natural borrowing
 // limit leaves nothing to consume. The value is infinite there, and the optimal process never arrives.
 func (p *Problem) avoidRuin() {
-	if len(p.Actions) == 0 || len(p.States) > MaxGridStates { // only a grid puts a node on the boundary
+	if len(p.Actions) == 0 || p.Opposed() || len(p.States) > MaxGridStates { // only a grid puts a node on the boundary
 		return
 	}
 	for i := range p.States {

@@ -1,14 +1,26 @@
 package problem
 
-import "github.com/lehr-solver/lehr/internal/expr"
+import (
+	"slices"
 
-// OrStop returns the lesser of an amount and Stop, or the amount itself if the model has no choice to stop. The amount is
-// whatever follows if the controller does not stop: an exit, the terminal amount, or the value of continuing.
+	"github.com/lehr-solver/lehr/internal/expr"
+)
+
+// OrStop returns max(min(amount, Stop), OpponentStop), leaving out a choice to stop that the model lacks. The amount is
+// whatever follows if no player stops: an exit, the terminal amount, or the value of continuing.
 func (p *Problem) OrStop(amount *expr.Node) *expr.Node {
-	if p.Stop == nil {
-		return amount
+	if p.Stop != nil {
+		amount = amount.Min(p.Stop)
 	}
-	return amount.Min(p.Stop)
+	if p.OpponentStop != nil {
+		amount = amount.Max(p.OpponentStop)
+	}
+	return amount
+}
+
+// Stops lists the amounts for which the players may stop: Stop and OpponentStop, as far as the model has them.
+func (p *Problem) Stops() []*expr.Node {
+	return slices.DeleteFunc([]*expr.Node{p.Stop, p.OpponentStop}, func(n *expr.Node) bool { return n == nil })
 }
 
 // Termination returns the condition that the process is over at a point, on an exit boundary or at the horizon, and the

@@ -97,6 +97,9 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 			size = c.norm().distance(s.samples, c.levels[0].samples)[0]
 		}
 		c.slack = max(min(slackShare*c.Tol*s.scales[0], slackOfError*size), leastSlack*s.scales[0])
+		if !s.grid().Stencil.Monotone() && c.Horizon == 0 {
+			c.slack = slackShare * c.Tol * s.scales[0]
+		}
 	}
 	settled := c.Settled == nil || c.Settled(c.conclude(ending{}))
 	if k < lag+2 {

@@ -15,8 +15,9 @@ type method struct {
 	fall    float64 // of the differences as the cells double, if the method is right
 }
 
-// The methods remove an error in h², in h, and in both.
+// The methods remove an error in h³, in h², in h, and in the last two.
 var (
+	thirdOrder  = &method{[]float64{1.0 / 7}, 8}
 	secondOrder = &method{[]float64{1.0 / 3}, 4}
 	firstOrder  = &method{[]float64{1}, 2}
 	bothOrders  = &method{[]float64{5.0 / 3, -1.0 / 3}, 2}
@@ -46,6 +47,9 @@ type estimate struct {
 	share float64 // of the correction, which the error is at least
 }
 
+// firstOrder reports whether the estimate removes an error of first order.
+func (e estimate) firstOrder() bool { return e.method == firstOrder || e.method == bothOrders }
+
 const (
 	// The error is at least fitShare of the correction, or misfitShare where the differences fall by less than fitLow, or more
 	// than fitHigh, times what the order predicts. Removing a second order earns bothShare.
@@ -72,7 +76,7 @@ func (c *convergence) extrapolate() estimate {
 	case c.sequence.Pilot != nil:
 		// Each grid serves the unbounded action with other offsets, so extrapolation earns no smaller error.
 		e.share = 1 / e.weights[0]
-	case c.snaps() && e.method == secondOrder: // the order of a free boundary's own error
+	case c.snaps() && !e.firstOrder(): // the order of a free boundary's own error
 		e.share = 1
 		e.errors.raise(c.norm().distance(history[k-1], history[k-1-lag]).times(e.weights[0] / e.fall))
 	}
@@ -94,12 +98,16 @@ func richardson(n *norm, history []samples, q sequence, regular bool) estimate {
 	}
 	fall := max(observedFall(n, history, q), leastFall)
 	var best estimate
-	for _, m := range []*method{secondOrder, firstOrder, bothOrders} {
+	methods := []*method{secondOrder, firstOrder, bothOrders}
+	if q.Antidiffusive && fall > fitHigh*secondOrder.fall {
+		methods = []*method{secondOrder, thirdOrder}
+	}
+	for _, m := range methods {
 		at := func(k int) samples { return m.apply(history[:k+1], lag) }
 		fits, earliest := !(fall < fitLow*m.fall || fall > fitHigh*m.fall), len(m.weights)*lag
 		e := estimate{method: m, share: fitShare, slow: fall < slowFall}
 		switch {
-		case m != secondOrder && fall > fitHigh*m.fall, m == bothOrders && (!regular || !fits || k < earliest+2):
+		case m.fall < secondOrder.fall && fall > fitHigh*m.fall, m == bothOrders && (!regular || !fits || k < earliest+2):
 			continue // it would correct by far too much, or there is too little to check it by
 		case m == bothOrders:
 			e.share = bothShare

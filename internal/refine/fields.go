@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -86,17 +87,22 @@ func (e extrapolation) slice(k, i int) []float64 {
 			}
 		}
 	}
-	if g.Stop != nil && f.Edge == grid.Pays {
-		keepStopped(g, better, raw, t, e.levels[0].Gap)
+	if f.Edge == grid.Pays {
+		keepStopped(g, g.Stop, 1, better, raw, t, e.levels[0].Gap)
+		keepStopped(g, g.OpponentStop, -1, better, raw, t, e.levels[0].Gap)
 	}
 	return better
 }
 
-// keepStopped gives an extrapolated value the payoff wherever the raw one stops, and nowhere more than that.
-func keepStopped(g *grid.Grid, better, raw []float64, t, gap float64) {
-	g.Scan(g.Stop, t, func(first int, payoffs []float64) {
+// keepStopped gives an extrapolated value a player's payoff, which may be nil, wherever the raw one stops, and nowhere
+// anything worse for that player. The sign is 1 for the controller, and -1 for the opponent.
+func keepStopped(g *grid.Grid, stop *expr.Node, sign float64, better, raw []float64, t, gap float64) {
+	if stop == nil {
+		return
+	}
+	g.Scan(stop, t, func(first int, payoffs []float64) {
 		for k, payoff := range payoffs {
-			if node := first + k; !g.Fixed[node] && (raw[node] >= payoff-gap || better[node] > payoff) {
+			if node := first + k; !g.Fixed[node] && (sign*(raw[node]-payoff) >= -gap || sign*(better[node]-payoff) > 0) {
 				better[node] = payoff
 			}
 		}

@@ -1,6 +1,7 @@
 package refine
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/problem"
+	"github.com/lehr-solver/lehr/internal/sample"
 	"github.com/lehr-solver/lehr/internal/stencil"
 )
 
@@ -23,15 +25,14 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 				"give it a `start`, or a point in Options.At", r.stateName(i))
 		}
 	}
-	for i, s := range r.States {
-		l.Spacings = append(l.Spacings, axis.New(s, r.extent(i)))
+	r.space()
+	if r.steady = r.findSteady(); r.steady != nil && r.steady.Quadratic != nil {
+		r.space() // it tells how far the paths go
 	}
-	r.spacings = slices.Clone(l.Spacings)
+	l.Spacings = slices.Clone(r.spacings)
 	along := r.spacings
 	if r.allFixed() {
 		along = nil // the nodes are the user's
-	} else {
-		r.norm().place(r.Model, l.Spacings)
 	}
 	var err error
 	if r.features, err = feature.Find(r.Reader, along, r.Means); err != nil {
@@ -49,6 +50,17 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 	}
 	l.Timeline = axis.NewTimeline(r.Horizon, r.features.Dates)
 	return l, nil
+}
+
+// space sets the spacings of the first box.
+func (r *refinement) space() {
+	r.spacings = nil
+	for i, s := range r.States {
+		r.spacings = append(r.spacings, axis.New(s, r.extent(i)))
+	}
+	if !r.allFixed() {
+		r.norm().place(r.Model, r.spacings)
+	}
 }
 
 // layers returns the thin layers beside the exits of a controlled state. A policy does its steering within the distance
@@ -150,6 +162,19 @@ func (r *refinement) extent(state int) axis.Extent {
 	}
 	deviation := math.Sqrt(typical[1] * duration)
 	e.Spread, e.Reach = deviation/deviations, deviations*deviation+typical[0]*duration
+	if slices.Contains(r.Far().Regulated, state) {
+		// The controller holds the state near the focus, however long costs count. If noise takes it further, the cuts move.
+		held := cmp.Or(max(size, math.Sqrt(typical[1]*min(duration, 1))), 1)
+		if r.steady != nil && r.steady.Quadratic != nil {
+			var points [][]float64
+			for k := range r.norm().points[0] {
+				points = append(points, sample.Row(r.norm().points, k))
+			}
+			held = cmp.Or(max(r.steady.Quadratic.Reach(points)[state], math.Sqrt(typical[1]*min(duration, 1))), held)
+			e.Focus = [2]float64{min(e.Focus[0], r.steady.State[state]), max(e.Focus[1], r.steady.State[state])}
+		}
+		e.Spread, e.Reach = held, 2*held
+	}
 	if e.Fold > 0 {
 		if e.Spread = min(e.Spread, e.Fold); !r.confined() {
 			e.Reach = min(e.Reach, e.Fold) // no gap can be proven below the rounding of the largest value

@@ -120,6 +120,7 @@ func (r *refinement) newNorm() *norm {
 func (n *norm) place(m *grid.Model, spacings []axis.Spacing) {
 	const coreCount = 64
 	draw := sample.NewSequence(coreCount)
+	n.core, n.condition = nil, 0
 	for _, r := range m.Regimes {
 		n.core = append(n.core, draw.Pick(r.Values))
 	}

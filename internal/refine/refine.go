@@ -29,9 +29,11 @@ type refinement struct {
 	norm     func() *norm
 	features *feature.Set
 	spacings []axis.Spacing  // of the first box, before any feature is given nodes
+	steady   *grid.Steady    // see findSteady
 	reaches  map[cut]float64 // see likely
 
 	boost     int     // multiplies the cells and steps of the first grids, when those proved too coarse
+	ranAway   bool    // see runaway
 	widenings int     // see recheckCuts
 	slack     float64 // see Level
 }
@@ -52,27 +54,24 @@ func Run(ctx context.Context, m *grid.Model, o Options, job Job) (*Result, error
 	if err := problem.Grid.Check(m.Problem); err != nil {
 		return nil, err
 	}
-	r := &refinement{Model: m, Options: o, job: job, fixed: make([]int, len(m.States)), boost: 1, reaches: map[cut]float64{}}
-	for _, probe := range o.Probes {
-		r.times = append(r.times, probe[len(probe)-1])
+	if m.Wall != nil {
+		return nil, m.Fault("wall", "finite differences do not take a `wall`")
 	}
-	r.times = slices.Compact(slices.Sorted(slices.Values(r.times)))
-	r.norm = sync.OnceValue(r.newNorm)
-	for i, s := range m.States {
-		if o.Points != nil && o.Points[i] > 0 {
-			s.Points = o.Points[i]
-		}
-		r.fixed[i] = max(s.Points-1, 0)
-	}
+	r := newRefinement(m, o, job)
 	first, err := r.firstLayout()
 	if err != nil {
 		return nil, err
 	}
+	r.chooseScheme(&first)
 	// A first grid can be too coarse to see the way out, and a first box too small to hold it.
 	const widerBoxes = 3
 	for attempt := 0; ; attempt++ {
 		result, err := r.run(ctx, first)
 		switch {
+		case (first.Cross || first.Antidiffusive) && !m.Opposed() && (errors.Is(err, evolve.ErrUnsettled) || errors.Is(err, chain.ErrNaN) || r.ranAway):
+			// Only a monotone scheme is sure to settle, and to show that a value is not finite.
+			o.Estimate = false
+			return Run(ctx, m, o, job)
 		case !evolve.TooCoarse(err):
 		case attempt < widerBoxes && m.Horizon == 0 && m.Ending() != "" && slices.ContainsFunc(m.States, problem.State.Unbounded):
 			for _, c := range r.cuts() {
@@ -85,6 +84,22 @@ func Run(ctx context.Context, m *grid.Model, o Options, job Job) (*Result, error
 		}
 		return result, r.explain(ctx, err)
 	}
+}
+
+func newRefinement(m *grid.Model, o Options, job Job) *refinement {
+	r := &refinement{Model: m, Options: o, job: job, fixed: make([]int, len(m.States)), boost: 1, reaches: map[cut]float64{}}
+	for _, probe := range o.Probes {
+		r.times = append(r.times, probe[len(probe)-1])
+	}
+	r.times = slices.Compact(slices.Sorted(slices.Values(r.times)))
+	r.norm = sync.OnceValue(r.newNorm)
+	for i, s := range m.States {
+		if o.Points != nil && o.Points[i] > 0 {
+			s.Points = o.Points[i]
+		}
+		r.fixed[i] = max(s.Points-1, 0)
+	}
+	return r
 }
 
 // patience returns the size of grid up to which an error is put down to coarseness.
@@ -173,8 +188,7 @@ func (r *refinement) solve(ctx context.Context, l grid.Layout, level Level, from
 	}
 	level.Chain, level.Slack, level.run = g.Chain(grid.Equation{}), r.slack, r
 	if from != nil && r.Horizon == 0 && len(from.Fields) > 0 {
-		level.Guess = g.Resample(from.grid().Mesh, from.Fields[0].Slices[0])
-		g.Inherit(from.grid())
+		level.Guess = g.Inherited(from.grid(), from.Fields[0].Slices[0])
 	}
 	release := g.StopWith(ctx)
 	out, err := r.job(ctx, level)

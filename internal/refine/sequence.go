@@ -62,6 +62,9 @@ func (r *refinement) shape(ctx context.Context, l grid.Layout, last *solution) (
 		}
 	}
 	unit := firstUnit[len(free)] * r.boost
+	if l.Antidiffusive && len(r.States) > 2 {
+		unit /= 2
+	}
 	if len(free) > 2 {
 		q.lag = 2
 	} else if r.Horizon > 0 && len(free) == 2 {

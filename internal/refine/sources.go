@@ -105,7 +105,7 @@ func (c *convergence) otherFixedAxes(l grid.Layout) (others []grid.Layout) {
 // is drowned by the diffusion that upwinding needs, first order extrapolation leads to the value with no noise at all.
 func (c *convergence) withExcess(l grid.Layout) []grid.Layout {
 	noisy := slices.ContainsFunc(c.States, func(s problem.State) bool { return len(s.Noise) > 0 && !s.Drift.Is(0) })
-	drowned := noisy && c.estimate.method != nil && c.estimate.method != secondOrder
+	drowned := noisy && c.estimate.firstOrder() && !l.Antidiffusive
 	if c.allFixed() || !c.finest().grid().Stencil.Capped && !drowned {
 		return nil
 	}
@@ -115,10 +115,10 @@ func (c *convergence) withExcess(l grid.Layout) []grid.Layout {
 
 // snaps reports whether something adds an error of second order that depends on where it falls between two nodes. With no
 // horizon a stopping boundary does, and a point at which a state with no noise rests, and on a line a switch between actions.
-func (r *refinement) snaps() bool {
-	switches := len(r.States) == 1 && len(r.Actions) > 0 && !r.Soft
-	rests := slices.ContainsFunc(r.States, func(s problem.State) bool { return len(s.Noise) == 0 })
-	return r.Horizon == 0 && (r.Stop != nil || switches || rests)
+func (c *convergence) snaps() bool {
+	switches := len(c.States) == 1 && len(c.Actions) > 0 && !c.Soft
+	rests := !c.sequence.Antidiffusive && slices.ContainsFunc(c.States, func(s problem.State) bool { return len(s.Noise) == 0 })
+	return c.Horizon == 0 && (len(c.Stops()) > 0 || switches || rests)
 }
 
 // misaligned returns grids that are not nested with the sequence. A free boundary snaps to the nearest node, which can be
@@ -161,7 +161,7 @@ func (c *convergence) measure(ctx context.Context, first bool) error {
 				return err
 			}
 			factor := 1.0
-			if p.name == Alignment && c.estimate.method != secondOrder {
+			if p.name == Alignment && c.estimate.firstOrder() {
 				// Most of the distance is the regular error of first order, which extrapolation removes.
 				coarser := math.Pow(s.grid().Layout.Size(c.Problem)/l.Size(c.Problem), 1/float64(len(l.Cells)))
 				moved, factor = c.norm().distance(other.samples, c.predicted(coarser)), 0

@@ -12,7 +12,25 @@ import (
 )
 
 // A cut is one place where something unbounded is cut short: an end of a state's range, or, as state -1, the actions.
-type cut struct{ state, side int }
+type cut struct {
+	state, side int
+	// with has a bit for each state both of whose cuts move whenever this one does. The states of a regulator drive each other,
+	// so a box that is long in one alone would hold nothing but paths that run into the cuts of the others.
+	with uint
+}
+
+// members returns the single cuts that move together.
+func (c cut) members() (cuts []cut) {
+	if c.with == 0 {
+		return []cut{c}
+	}
+	for i := range grid.MaxStates {
+		if c.with>>i&1 != 0 {
+			cuts = append(cuts, cut{state: i}, cut{state: i, side: 1})
+		}
+	}
+	return cuts
+}
 
 const (
 	// reachStep is the factor by which one move takes the cut of the actions out.
@@ -40,10 +58,17 @@ func (r *refinement) cuts() (cuts []cut) {
 	if slices.ContainsFunc(r.Actions, coeff.Unbounded) {
 		cuts = append(cuts, cut{state: -1})
 	}
+	var joint cut
+	for _, i := range r.Far().Regulated {
+		joint.state, joint.with = i, joint.with|1<<i
+	}
+	if joint.with != 0 {
+		cuts = append(cuts, joint)
+	}
 	for i, s := range r.States {
 		for side, end := range s.Ends {
-			if end.Kind == problem.Open {
-				cuts = append(cuts, cut{i, side})
+			if end.Kind == problem.Open && joint.with>>i&1 == 0 {
+				cuts = append(cuts, cut{state: i, side: side})
 			}
 		}
 	}
@@ -57,7 +82,9 @@ func (c cut) moved(l grid.Layout, units int) grid.Layout {
 		return l
 	}
 	l.Spacings = slices.Clone(l.Spacings)
-	l.Spacings[c.state].Span[c.side] += float64(units * (2*c.side - 1))
+	for _, m := range c.members() {
+		l.Spacings[m.state].Span[m.side] += float64(units * (2*m.side - 1))
+	}
 	return l
 }
 
@@ -132,7 +159,7 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 		return nil, err
 	}
 	change, decay := next.worst(moved), firstDecay
-	if r.Stop != nil && r.Horizon == 0 && change < slackShare*wanted && h.state >= 0 {
+	if len(r.Stops()) > 0 && r.Horizon == 0 && change < slackShare*wanted && h.state >= 0 {
 		change = r.norm().coreChange(next, t.pilot) // probes that stop say nothing of where stopping should end
 	}
 	if n := len(h.changes); n > 0 && change > 0 {
@@ -161,6 +188,7 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 	h.settled = lost || len(h.changes) == maxMoves || h.state < 0 && len(h.changes) == maxReachMoves
 	if h.settled || len(h.changes) >= patientMoves {
 		if err := r.runaway(h, next); err != nil {
+			r.ranAway = true
 			return nil, err
 		}
 	}
@@ -188,11 +216,15 @@ func (r *refinement) lookBeyond(ctx context.Context, h *cutHistory, t truncation
 	var places []int
 	if h.state >= 0 {
 		var stake float64
-		if places, stake = r.unseen(h.cut, t, wanted); places == nil && t.pilot.sizes[0] == 0 {
+		for _, m := range h.members() {
+			own, largest := r.unseen(m, t, wanted)
+			places, stake = append(places, own...), max(stake, largest)
+		}
+		if places == nil && t.pilot.sizes[0] == 0 {
 			h.left.errors[0] = min(stake, wanted*t.pilot.scales[0]) // all that a value of 0 can still gain
 		}
 	}
-	if !r.confined() { // otherwise the first cut already lay beyond where the process is likely to get in time
+	if !r.confined() && h.with == 0 { // otherwise the first cut already lay beyond where the process is likely to get in time
 		places = append(places, plateau)
 	}
 	slices.Sort(places)

@@ -50,6 +50,7 @@ const (
 	rayStop
 	rayTerminal
 	rayExit
+	rayOpponentStop
 	rayOutputs
 )
 
@@ -66,6 +67,9 @@ func (r *refinement) unseen(c cut, t truncation, wanted float64) (places []int, 
 		stake := 0.0
 		y.walk(edge+out*float64(unit), func(here [][]float64, marked bool) {
 			gained, lost := y.differences(here, there, value, marked)
+			if slices.Contains(r.Far().Regulated, c.state) && !marked {
+				gained, lost = 0, 0 // the cost only grows
+			}
 			if marked {
 				gained = max(gained, typical) // the dynamics may change there
 			}
@@ -109,7 +113,7 @@ func (y *ray) walk(to float64, visit func(outputs [][]float64, marked bool)) {
 // No discount limits a long-run mean.
 func (r *refinement) likely(state int, x float64) bool {
 	const negligible = 1e-12
-	focus, c := r.focus(state), cut{state, 0}
+	focus, c := r.focus(state), cut{state: state, side: 0}
 	if x > focus[1] {
 		c.side = 1
 	}
@@ -147,7 +151,7 @@ func (r *refinement) newRay(c cut, spacings []axis.Spacing) *ray {
 	}
 	zero := r.Graph.Const(0)
 	outputs := []*expr.Node{drift.Scale(float64(2*c.side - 1)), variance, r.Discount, r.Running}
-	for _, payoff := range []*expr.Node{r.Stop, r.Terminal, r.Exit} {
+	for _, payoff := range []*expr.Node{r.Stop, r.Terminal, r.Exit, r.OpponentStop} {
 		if payoff == nil {
 			payoff = zero
 		}
@@ -191,6 +195,11 @@ func (y *ray) differences(here, there [][]float64, value []float64, marked bool)
 					continue
 				}
 				a, b = min(a, value[k]), min(b, value[k])
+			case rayOpponentStop:
+				if y.OpponentStop == nil {
+					continue
+				}
+				a, b = max(a, value[k]), max(b, value[k])
 			case rayExit:
 				if marked && y.Inside != nil { // the domain may end there
 					b = value[k]

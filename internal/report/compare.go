@@ -39,11 +39,16 @@ func (r *report) comparison(c *lehr.Comparison) error {
 	if err != nil {
 		return err
 	}
-	loss := densitySpace(c.Atlas, window, lossDensity, occupancy)
-	loss.budget = lossNumbers
-	views, err := loss.views()
-	if where.Show(lossCaption+loss.atomRemark()+loss.remarks(), views...); err != nil {
-		return err
+	spent := 0
+	if c.Atlas.Maps["loss"] == nil {
+		where.Prose = []string{"The loss is not mapped in a model with a wall or an opponent."}
+	} else {
+		loss := densitySpace(c.Atlas, window, lossDensity, occupancy)
+		loss.budget, spent = lossNumbers, lossNumbers
+		views, err := loss.views()
+		if where.Show(lossCaption+loss.atomRemark()+loss.remarks(), views...); err != nil {
+			return err
+		}
 	}
 	values, policy, actions := valueAccuracy(c.Error), actionAccuracy(c.Error, optima...), r.actionMaps(c.Atlas)
 	pairs := []quantity{
@@ -60,8 +65,8 @@ func (r *report) comparison(c *lehr.Comparison) error {
 			both.mark(p.At, r.where(p.At), withActions(reported, "optimal_action_", p.OptimalAction, actions))
 		}
 	}
-	both.budget -= loss.budget
-	views, err = both.views()
+	both.budget -= spent
+	views, err := both.views()
 	for k := range views {
 		if views[k].Panels = paired(views[k].Panels); views[k].Panels[0].Field.Y != nil {
 			views[k].Columns = 2

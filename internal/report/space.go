@@ -169,7 +169,10 @@ func (s *space) view(plotted []*dimension, points int) (page.View, error) {
 			}
 		}
 		for _, a := range s.atoms {
-			if i := s.locate(a.at, order, nodes); i >= 0 && a.key == l.key {
+			if a.at == nil || a.key != l.key {
+				continue
+			}
+			if i := s.locate(a.at, order, nodes); i >= 0 {
 				p.Field.Atoms = append(p.Field.Atoms, page.Mark{Index: i, Label: a.label})
 			}
 		}

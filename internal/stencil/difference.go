@@ -15,6 +15,44 @@ type difference struct {
 	valid     *expr.Node    // likewise: whether a trial stands
 }
 
+// arms returns the lengths of the two arms of direction k, in steps.
+func (b *builder) arms(k int) (p, m *expr.Node) {
+	arms := [2]*expr.Node{b.Graph.Const(1), b.Graph.Const(1)}
+	for side := range arms {
+		if k < len(b.States) {
+			arms[side] = b.gap(k, side)
+		}
+		if band := 2*k + side; b.variant.Gathered {
+			arms[side] = arms[side].Mul(b.input(b.symbol("cut", band), Source{FromCut, band}, false))
+		}
+	}
+	return arms[0], arms[1]
+}
+
+// A parabola is that through a node and the ends of its arms, of lengths p and m.
+type parabola struct{ p, m, perUp, perDown *expr.Node }
+
+func newParabola(p, m *expr.Node) parabola {
+	one := p.Graph().Const(1)
+	return parabola{p, m, one.Div(p.Mul(p.Add(m))), one.Div(m.Mul(p.Add(m)))}
+}
+
+// derivatives returns those at the node, if the parabola rises by up and down along the arms.
+func (a parabola) derivatives(up, down *expr.Node) (first, second *expr.Node) {
+	if a.p.Is(1) && a.m.Is(1) {
+		return up.Sub(down).Scale(0.5), up.Add(down)
+	}
+	return up.Mul(a.perUp.Mul(a.m)).Sub(down.Mul(a.perDown.Mul(a.p))), up.Mul(a.perUp.Scale(2)).Add(down.Mul(a.perDown.Scale(2)))
+}
+
+// rates returns those of the arms in diffusion·v″ + drift·v′.
+func (a parabola) rates(diffusion, drift *expr.Node) [2]*expr.Node {
+	return [2]*expr.Node{
+		diffusion.Mul(a.perUp.Scale(2)).Add(drift.Mul(a.perUp.Mul(a.m))),
+		diffusion.Mul(a.perDown.Scale(2)).Sub(drift.Mul(a.perDown.Mul(a.p))),
+	}
+}
+
 // difference discretizes e·v″ + β·v′ along direction k, where v rises by up and down over arms of lengths p and m.
 // It is the derivative of the parabola through the three points, so the arms have the rates
 //
@@ -26,18 +64,8 @@ func (b *builder) difference(k int, d direction, rises [2]*expr.Node, closed int
 	if closed >= 0 {
 		rises[closed] = g.Const(0)
 	}
-	up, down := rises[0], rises[1]
 	one, bounds := g.Const(1), gibbs.Bounds(b.Actions)
-	arms := [2]*expr.Node{one, one}
-	for side := range arms {
-		if k < len(b.States) {
-			arms[side] = b.gap(k, side)
-		}
-		if band := 2*k + side; b.variant.Gathered {
-			arms[side] = arms[side].Mul(b.input(b.symbol("cut", band), Source{FromCut, band}, false))
-		}
-	}
-	p, m := arms[0], arms[1]
+	p, m := b.arms(k)
 	excess, share := b.variant.Excess && !d.diffusion.Is(0), 0.5
 	if excess {
 		share = 1 // as on the grid of half the cells
@@ -65,19 +93,10 @@ func (b *builder) difference(k int, d direction, rises [2]*expr.Node, closed int
 		e = e.Max(least)
 	}
 
-	perUp, perDown := one.Div(p.Mul(p.Add(m))), one.Div(m.Mul(p.Add(m)))
-	var second, first *expr.Node
-	if p.Is(1) && m.Is(1) {
-		second, first = up.Add(down), up.Sub(down).Scale(0.5)
-	} else {
-		second = up.Mul(perUp.Scale(2)).Add(down.Mul(perDown.Scale(2)))
-		first = up.Mul(perUp.Mul(m)).Sub(down.Mul(perDown.Mul(p)))
-	}
+	through := newParabola(p, m)
+	first, second := through.derivatives(rises[0], rises[1])
 	diffusion, drift := b.mean(e), b.mean(d.drift)
-	out := difference{term: e.Mul(second).Add(d.drift.Mul(first)), valid: one, rates: [2]*expr.Node{
-		diffusion.Mul(perUp.Scale(2)).Add(drift.Mul(perUp.Mul(m))),
-		diffusion.Mul(perDown.Scale(2)).Sub(drift.Mul(perDown.Mul(p))),
-	}}
+	out := difference{term: e.Mul(second).Add(d.drift.Mul(first)), valid: one, rates: through.rates(diffusion, drift)}
 	if closed >= 0 {
 		out.rates[closed] = g.Const(0)
 	}

@@ -33,8 +33,12 @@ func (b *builder) directionsOn(faces []problem.Face) []direction {
 		}
 	}
 	for _, f := range faces {
-		if f.Sticky {
-			directions[f.State].diffusion = g.Const(0)
+		switch d, outward := &directions[f.State], float64(2*f.Side-1); {
+		case f.Sticky:
+			d.diffusion = g.Const(0)
+		case !d.drift.Uses(b.actions) && !b.far.MayGrow(f.State):
+			// The mirror would turn an outward drift around, and a controller could steer by that.
+			d.drift = d.drift.Scale(outward).Min(g.Const(0)).Scale(outward)
 		}
 	}
 	return directions

@@ -45,17 +45,19 @@ type SourceKind uint8
 
 // The kinds of input.
 const (
-	FromValue   SourceKind = iota // the field at the node
-	FromArm                       // the field at the end of a band's arm
-	FromCut                       // the share of a band's arm that lies inside the domain
-	FromTable                     // one of the Tables
-	FromHoisted                   // a function of one axis alone, computed once
-	FromScalar                    // one of the Scalars
-	FromSource                    // the field that the shift pays: the value one time step later
-	FromCross                     // the cross difference of one of the Pairs
-	FromLast                      // the action that was last chosen
-	FromPasses                    // whether a direction passes a cut
-	FromStopped                   // the last advantage of stopping
+	FromValue     SourceKind = iota // the field at the node
+	FromArm                         // the field at the end of a band's arm
+	FromCut                         // the share of a band's arm that lies inside the domain
+	FromTable                       // one of the Tables
+	FromHoisted                     // a function of one axis alone, computed once
+	FromScalar                      // one of the Scalars
+	FromSource                      // the field that the shift pays: the value one time step later
+	FromCross                       // the cross difference of one of the Pairs
+	FromCurvature                   // the limited second difference along a state's axis, if the stencil is Antidiffusive
+	FromSpeed                       // likewise: the greater speed of the drift at the two neighbors along it
+	FromLast                        // the action that was last chosen
+	FromPasses                      // whether a direction passes a cut
+	FromStopped                     // the last advantage of stopping
 )
 
 // Scalars are the inputs of a kernel that are the same at every node.
@@ -84,7 +86,7 @@ type Kernel struct {
 	Spec    gibbs.Spec
 	Rule    *gibbs.Rule
 	// Finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band,
-	// and then, if the kernel Recalls, the actions.
+	// then the speed along each axis if the stencil is Antidiffusive, and then, if the kernel Recalls, the actions.
 	Finish *expr.Program
 	// Recalls says that the rule searches, or follows a surrogate, and so starts from the actions that were last chosen.
 	Recalls bool
@@ -195,9 +197,16 @@ func (b *builder) build() error {
 	b.scalar(Time)
 	monotone := nodal{b, b.input(b.symbol("value", 0), Source{Kind: FromValue}, false), g.Const(0)}
 	smooth, r := monotone, row{value: monotone.value, valid: g.Const(1)}
-	faces := b.faces()
+	faces, added := b.faces(), g.Const(0)
+	var speeds []*expr.Node
 	for i, d := range b.directionsOn(faces) {
 		rises := [2]*expr.Node{monotone.rise(2 * i), monotone.rise(2*i + 1)}
+		if b.Antidiffusive {
+			part := b.accurate(i, d, rises, faces)
+			monotone.local, added = monotone.local.Add(part.term), added.Add(part.added)
+			r.rates, speeds = append(r.rates, part.rates[:]...), append(speeds, part.speed)
+			continue
+		}
 		part := b.difference(i, d, rises, closedArm(faces, i))
 		monotone.local, smooth.local = monotone.local.Add(part.term), smooth.local.Add(part.surrogate)
 		r.rates, r.valid = append(r.rates, part.rates[:]...), expr.Apply(expr.And, r.valid, part.valid)
@@ -211,11 +220,11 @@ func (b *builder) build() error {
 		r.rates = append(r.rates, rate)
 	}
 	q, actions := b.Q(monotone), b.cutActions()
-	r.residual, r.discount, r.cost = b.mean(q), b.mean(monotone.killing()), g.Const(0)
+	r.residual, r.discount, r.cost = b.mean(q).Add(added), b.mean(monotone.killing()), g.Const(0)
 	if v.Running {
 		r.cost = b.mean(b.Q(constant{g.Const(0)}))
 	}
-	outputs := b.finish(r)
+	outputs := append(b.finish(r), speeds...)
 	if k.Recalls {
 		outputs = append(outputs, b.recall(actions)...)
 	}

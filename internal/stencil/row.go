@@ -30,9 +30,17 @@ func (b *builder) finish(r row) []*expr.Node {
 		kill = b.scalar(Lagging).If(kill.Abs(), kill)
 	}
 	kill = kill.Add(shift.Add(b.scalar(LeastKill)))
-	advantage := zero
+	// Stopping is one more action, which ends the process at some positive rate. Any rate has the same solution; that of
+	// leaving the node makes the two residuals alike in size.
+	advantage, rate := zero, b.Graph.Sum(r.rates...).Add(r.discount.Abs()).Add(shift)
+	rate = zero.Less(rate).If(rate, b.Graph.Const(1))
 	if b.Stop != nil {
-		advantage, kill = b.addStopping(&r, kill)
+		before := b.input(b.symbol("stopped", 0), Source{Kind: FromStopped}, false)
+		advantage = b.scalar(KeepStops).If(before, r.residual.Sub(rate.Mul(b.Stop.Sub(r.value))).Div(rate))
+		kill = r.stopWhere(zero.Less(advantage), rate, b.Stop, kill)
+	}
+	if b.OpponentStop != nil {
+		kill = r.stopWhere(r.residual.Less(rate.Mul(b.OpponentStop.Sub(r.value))), rate, b.OpponentStop, kill)
 	}
 	kill = kill.Add(b.scalar(Damping).Mul(r.residual.Abs()))
 	if !b.variant.Running {
@@ -41,22 +49,14 @@ func (b *builder) finish(r row) []*expr.Node {
 	return append([]*expr.Node{r.residual, kill, advantage, r.valid, r.cost}, r.rates...)
 }
 
-// addStopping makes stopping one more action, which ends the process at some positive rate and pays Stop. Any rate has
-// the same solution; that of leaving the node makes the two residuals alike in size.
-func (b *builder) addStopping(r *row, kill *expr.Node) (advantage, killed *expr.Node) {
-	g := b.Graph
-	zero := g.Const(0)
-	rate := g.Sum(r.rates...).Add(r.discount.Abs()).Add(b.scalar(Shift))
-	rate = zero.Less(rate).If(rate, g.Const(1))
-	stopping := rate.Mul(b.Stop.Sub(r.value))
-	before := b.input(b.symbol("stopped", 0), Source{Kind: FromStopped}, false)
-	advantage = b.scalar(KeepStops).If(before, r.residual.Sub(stopping).Div(rate))
-	stop := zero.Less(advantage)
+// stopWhere makes the row end at a rate, and pay an amount, where a condition holds. It returns the new rate of ending.
+func (r *row) stopWhere(stop, rate, amount, kill *expr.Node) *expr.Node {
+	stopping := rate.Mul(amount.Sub(r.value))
 	// A payoff that is not a number must show in the residual.
 	r.residual = stop.If(stopping, r.residual).Min(stop.If(stopping, r.residual.Max(stopping)))
-	r.cost = stop.If(rate.Mul(b.Stop), r.cost)
+	r.cost = stop.If(rate.Mul(amount), r.cost)
 	for i, own := range r.rates {
-		r.rates[i] = stop.If(zero, own)
+		r.rates[i] = stop.If(rate.Graph().Const(0), own)
 	}
-	return advantage, stop.If(rate, kill)
+	return stop.If(rate, kill)
 }

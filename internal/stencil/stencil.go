@@ -23,8 +23,11 @@ type Stencil struct {
 	Capped bool // some matrix of the noise needs longer offsets than these, and gets added diffusion
 	// Pairs are the correlated states of a stencil that is not monotone. It has no diagonals, and takes their central cross
 	// differences as inputs.
-	Pairs     [][2]int
-	Surrogate bool // a continuous action controls correlated noise; see addSurrogate
+	Pairs [][2]int
+	// Antidiffusive says that the diffusion which upwinding adds along each axis is taken back, by a limited second difference
+	// that is an input too. Such a stencil is not monotone either.
+	Antidiffusive bool
+	Surrogate     bool // a continuous action controls correlated noise; see addSurrogate
 
 	far        *farfield.Conditions
 	directions []direction // the axes first
@@ -59,10 +62,11 @@ func NewFamily(far *farfield.Conditions) *Family {
 
 // A Request says what a grid wants of its stencil.
 type Request struct {
-	Axes     []axis.Axis
-	Averaged bool // jumps in the coefficients are averaged over cells
-	Cross    bool // correlated noise takes central cross differences; see Stencil.Pairs
-	Excess   bool // the added diffusion that extrapolation cannot remove is doubled, to measure its effect
+	Axes          []axis.Axis
+	Averaged      bool // jumps in the coefficients are averaged over cells
+	Cross         bool // correlated noise takes central cross differences; see Stencil.Pairs
+	Antidiffusive bool // as in a Stencil
+	Excess        bool // the added diffusion that extrapolation cannot remove is doubled, to measure its effect
 	// Likely, if set, gives about what action i would be at some points. Offsets are too few to serve the whole range
 	// of an unbounded action.
 	Likely func(i int, points [][]float64) []float64
@@ -71,10 +75,10 @@ type Request struct {
 // Stencil returns the stencil for a grid.
 func (f *Family) Stencil(r Request) *Stencil {
 	key := struct {
-		averaged, cross bool
-		even            [coeff.MaxStates]bool
-		weights         string
-	}{averaged: r.Averaged, cross: r.Cross}
+		averaged, cross, antidiffusive bool
+		even                           [coeff.MaxStates]bool
+		weights                        string
+	}{averaged: r.Averaged, cross: r.Cross, antidiffusive: r.Antidiffusive}
 	for i, a := range r.Axes {
 		key.even[i] = a.Gap[0] == nil
 	}
@@ -85,7 +89,7 @@ func (f *Family) Stencil(r Request) *Stencil {
 	if known, ok := f.stencils.Load(key); ok && len(blocks) == 0 {
 		return known.(*Stencil)
 	}
-	s := &Stencil{Problem: f.far.Problem, far: f.far, even: key.even, moves: f.far.Moves()}
+	s := &Stencil{Problem: f.far.Problem, far: f.far, even: key.even, moves: f.far.Moves(), Antidiffusive: r.Antidiffusive}
 	if r.Averaged {
 		s.Problem = f.averaged()
 	}
@@ -113,6 +117,9 @@ func (f *Family) Stencil(r Request) *Stencil {
 	known, _ := f.stencils.LoadOrStore(key, s)
 	return known.(*Stencil)
 }
+
+// Monotone reports whether the discrete system obeys comparison, so that a gap can be proven.
+func (s *Stencil) Monotone() bool { return s.Pairs == nil && !s.Antidiffusive }
 
 // Compounds reports whether a time step takes a negative discount c out of its equation, and multiplies the later value
 // by exp(-c·Δt) in its place. A plain implicit step would have no finite value once c·Δt reaches -1. A discount that actions
@@ -218,6 +225,9 @@ func (s *Stencil) Tables(axes []axis.Axis) (tables []Table) {
 
 // FirstScheme picks central differences if they are monotone throughout a grid, and a trial of them if they can be anywhere.
 func (s *Stencil) FirstScheme(r Request, bounds *coeff.Bounds) Scheme {
+	if s.Antidiffusive {
+		return Central
+	}
 	if s.Surrogate {
 		return Upwind
 	}

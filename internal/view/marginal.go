@@ -37,7 +37,7 @@ func (s *Solution) Marginal(at backend.Point, name string) (*Marginal, error) {
 	if err != nil || len(actions[factor].Vars) > 1 {
 		return nil, err
 	}
-	if len(s.Policy.Problem.ActionVars()) <= mostJoint {
+	if len(s.Policy.Problem.ActionVars()) <= mostJoint || s.Policy.Table() != nil {
 		return marginal(worker.Atoms(point), actions, factor), nil
 	}
 	atoms, err := worker.AtomsOf(point, factor)

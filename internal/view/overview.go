@@ -150,7 +150,7 @@ func (s *Solution) samplePath(path paths.Path) SamplePath {
 		for _, column := range slices.Concat(path.Points, path.Actions) {
 			last = append(last, column[n-1:])
 		}
-		if s.evaluate(p.CostOfWaiting(), last)[0] != 0 {
+		if p.OpponentStop != nil || s.evaluate(p.CostOfWaiting(), last)[0] != 0 {
 			sample.End = Stopped
 		}
 	}
@@ -299,7 +299,7 @@ func occupancy(ctx context.Context, sampler *paths.Sampler, walked int, window [
 // blankOutside makes an occupancy NaN outside a curved domain, unless states were summed out of it.
 func (s *Solution) blankOutside(a *backend.Atlas) {
 	p := s.Policy.Problem
-	if p.Inside == nil || len(p.States) > 2 {
+	if p.Inside == nil && p.Wall == nil || len(p.States) > 2 {
 		return
 	}
 	density, points := a.Maps["occupancy"][0], make([][]float64, len(p.Vars()))
@@ -310,7 +310,7 @@ func (s *Solution) blankOutside(a *backend.Atlas) {
 		}
 	}
 	mesh.New(axes...).Coordinates(points[:len(axes)], 0, len(density))
-	for node, level := range s.evaluate(p.Level(), points) {
+	for node, level := range s.evaluate(p.Clearance(), points) {
 		if level < 0 {
 			density[node] = math.NaN()
 		}

@@ -105,8 +105,8 @@ func (s *Solution) evaluate(n *expr.Node, points [][]float64) (values []float64)
 func (s *Solution) within(points [][]float64) (rows []int) {
 	p := s.Policy.Problem
 	level := p.Graph.Const(0)
-	if p.Inside != nil {
-		level = p.Level()
+	if p.Inside != nil || p.Wall != nil {
+		level = p.Clearance()
 	}
 	for i, state := range p.States {
 		box := s.Policy.Box(i)

@@ -14,12 +14,16 @@ VISIBLE_SHARE = 0.01
 """The error that would show in a picture, as a share of the numbers' size."""
 
 
+STOPS = ("stop", "opponent_stop")
+"""The players' decisions to stop, in the order of a reply's columns."""
+
+
 class Answers(NamedTuple):
     """The columns of a reply. The errors are None and empty unless they were asked for."""
 
     value: Array
     actions: dict[str, Array]
-    stop: Array | None
+    stops: dict[str, Array]
     error: Array | None
     action_errors: dict[str, Array]
 
@@ -28,8 +32,8 @@ class Answers(NamedTuple):
         """Name the columns of a reply."""
         names, rest = reply.get("names", ()), iter(columns)
         value, actions = next(rest), dict(zip(names, rest, strict=False))
-        stop = next(rest) != 0 if reply.get("stop") else None
-        return cls(value, actions, stop, next(rest, None), dict(zip(names, rest, strict=False)))
+        stops = {name: next(rest) != 0 for name in STOPS if reply.get(name)}
+        return cls(value, actions, stops, next(rest, None), dict(zip(names, rest, strict=False)))
 
     def masked(self, summary: Mapping[str, Any], share: float = 0) -> Self:
         """Put NaN for what is in doubt, given a solution's summary. A value may be off by `share` of its size at least.

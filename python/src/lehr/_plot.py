@@ -68,7 +68,7 @@ def solution(
     window: Sequence[Mapping[str, Any]],
     over: Sequence[str],
     fixed: Mapping[str, float],
-    survey: Callable[[Array], tuple[Array, dict[str, Array], Array | None]],
+    survey: Callable[[Array], tuple[Array, dict[str, Array], dict[str, Array]]],
 ) -> Figure:
     """Draw a slice of a model's solution."""
     extents = {extent["name"]: extent for extent in window}
@@ -83,9 +83,9 @@ def solution(
     if len(axes) > 2:
         raise InputError("a plot takes one or two coordinates; fix the others with keywords")
     columns: dict[str, Any] = {**held, **dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))}
-    value, actions, stop = survey(np.stack(np.broadcast_arrays(*(columns[name] for name in extents)), axis=-1))
-    stops = {} if stop is None else {"stop": np.where(np.isnan(value), np.nan, stop)}
-    fields = {"value": value, **stops, **{name + "_" * (name in ("value", "stop")): x for name, x in actions.items()}}
+    value, actions, decisions = survey(np.stack(np.broadcast_arrays(*(columns[name] for name in extents)), axis=-1))
+    stops = {name: np.where(np.isnan(value), np.nan, stop) for name, stop in decisions.items()}
+    fields = {"value": value, **stops, **{name + "_" * (name in ("value", "stop", *stops)): x for name, x in actions.items()}}
     figure = maps(axes, fields, [name for name in axes if extents[name]["log"]])
     if held:
         figure.suptitle("at " + _describe(dict(list(held.items())[:MOST_LINES])) + ", ..." * (len(held) > MOST_LINES))

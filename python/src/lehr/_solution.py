@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._answers import VISIBLE_SHARE, Answers
+from ._answers import STOPS, VISIBLE_SHARE, Answers
 from ._command import StrPath
 from ._errors import InputError, warn_if
 from ._export import export
@@ -149,10 +149,17 @@ class Solution(Result):
 
     def stop(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
         """Return whether it is best to stop at some points."""
-        stops = None if self._form == "mdp" else self._evaluate("actions", points, states, check=self.check).stop
-        if stops is None:
+        stops = {} if self._form == "mdp" else self._evaluate("actions", points, states, check=self.check).stops
+        if "stop" not in stops:
             raise InputError("this problem has no `stop`")
-        return stops
+        return stops["stop"]
+
+    def opponent_stop(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return whether it is best for the opponent to stop at some points."""
+        stops = {} if self._form == "mdp" else self._evaluate("actions", points, states, check=self.check).stops
+        if "opponent_stop" not in stops:
+            raise InputError("this problem has no `stop` under [opponent]")
+        return stops["opponent_stop"]
 
     def value_error(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
         """Return the estimated error of the value at some points, with inf where it is unknown."""
@@ -226,7 +233,7 @@ class Solution(Result):
 
         dims, coords = list(self.states), self.states
         actions = {"action": self.policy} if self._form == "mdp" else self.arrays.under("action_")
-        fields = {name: self.arrays[name] for name in ("value", "stop", "law") if name in self.arrays}
+        fields = {name: self.arrays[name] for name in ("value", *STOPS, "law") if name in self.arrays}
         mask = mask and self._has_errors and bool(dims)
         if mask:
             now = self._at_nodes(0, mask)
@@ -260,17 +267,18 @@ class Solution(Result):
 
     def _by_time(self, actions: list[str], mask: bool) -> list[tuple[str, Array]]:
         """Return the value, each action, and whether to stop, by time and node. The file has the last two at time 0 only."""
-        values, outside, stops = self.arrays["values"].copy(), self.arrays.get("outside", False), "stop" in self.arrays
-        chosen, stop = {name: np.empty(values.shape) for name in actions}, np.empty(values.shape, dtype=bool)
+        values, outside = self.arrays["values"].copy(), self.arrays.get("outside", False)
+        chosen = {name: np.empty(values.shape) for name in actions}
+        stops = {name: np.empty(values.shape, dtype=bool) for name in STOPS if name in self.arrays}
         for k, t in enumerate(self.arrays["times"] if actions or stops or mask else ()):
             answers = self._at_nodes(t, mask)
             if mask:
                 values[k] = np.where(np.isnan(answers.value), np.nan, values[k])
             for name, field in chosen.items():
                 field[k] = np.where(outside, np.nan, answers.actions[name])
-            if answers.stop is not None:
-                stop[k] = np.where(outside, False, answers.stop)
-        return [("values", values), *((f"{name}_t", field) for name, field in chosen.items()), *[("stop_t", stop)] * stops]
+            for name, stop in stops.items():
+                stop[k] = np.where(outside, False, answers.stops[name])
+        return [("values", values), *((f"{name}_t", field) for name, field in (*chosen.items(), *stops.items()))]
 
     def _probabilities(self) -> tuple[Array, Array] | None:
         """Return an MDP's actions, and the policy's probabilities by state and action."""
@@ -296,7 +304,7 @@ class Solution(Result):
         with serving(self.arrays.path) as server:
             window = server.ask("window", [], 0)[0].get("window", [])
 
-        def survey(points: Array) -> tuple[Array, dict[str, Array], Array | None]:
+        def survey(points: Array) -> tuple[Array, dict[str, Array], dict[str, Array]]:
             return self._evaluate("survey", points, {}, errors=self._has_errors).masked(self.summary, VISIBLE_SHARE)[:3]
 
         return _plot.solution(window, over, fixed, survey)
@@ -310,7 +318,7 @@ class Solution(Result):
         return facts | {name: fact for name, fact in super()._facts().items() if name != "gap" or not exact}
 
     def _rows(self) -> Rows:
-        return [probe_row(probe, "value", "error", *["stop"] * ("stop" in probe)) for probe in self.probes]
+        return [probe_row(probe, "value", "error", *(name for name in STOPS if name in probe)) for probe in self.probes]
 
 
 def _floats(name: str, value: ArrayLike) -> Array:

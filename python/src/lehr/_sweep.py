@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._answers import STOPS
 from ._command import Scratch, SolveOptions, StrPath, flags, run, several, spell
 from ._errors import InputError, warn_if
 from ._messages import reword
@@ -45,11 +46,11 @@ class Sweep(Result):
         columns: dict[str, Array] = {}
         # Our own names come first, so that a parameter called "value" is "value_" and cannot be taken for the answer.
         for prefix in ("", "set_", "action_", "mean_"):
-            own = ("value", "stop", "error", "gap", "status", "message")
+            own = ("value", *STOPS, "error", "gap", "status", "message")
             found = self.arrays.under(prefix) if prefix else {name: self.arrays[name] for name in own if name in self.arrays}
             for name, array in found.items():
                 table = array.reshape(len(self), array.shape[-1])
-                by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", "stop")))
+                by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", *STOPS)))
                 key = f"mean({name})" if prefix == "mean_" else name
                 columns[key + "_" * (key in columns)] = table if by_probe else table[:, 0]
         if "message" in columns:

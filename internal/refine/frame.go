@@ -1,0 +1,59 @@
+package refine
+
+import (
+	"slices"
+
+	"github.com/lehr-solver/lehr/internal/axis"
+	"github.com/lehr-solver/lehr/internal/coeff"
+	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/feature"
+	"github.com/lehr-solver/lehr/internal/grid"
+)
+
+// A Frame is what the expressions say of where a grid should lie, for a scheme that refines by itself.
+type Frame struct {
+	Spacings []axis.Spacing // they hold the probes, and every place where something happens
+	Timeline axis.Timeline
+	Rests    []grid.Steady // whose values are known
+
+	Rough     bool // a coefficient jumps, or has a narrow feature
+	Narrow    bool // a coefficient or an amount has a narrow feature, or changes on a date
+	Quadratic bool // the problem is a regulator, whose value is smooth around a steady state
+
+	features *feature.Set
+}
+
+// NewFrame surveys a model.
+func NewFrame(m *grid.Model, o Options) (*Frame, error) {
+	o.Points, o.Estimate = nil, true
+	r := newRefinement(m, o, nil)
+	clear(r.fixed)
+	l, err := r.firstLayout()
+	if err != nil {
+		return nil, err
+	}
+	f := &Frame{Timeline: l.Timeline, Rests: r.rests(), Quadratic: r.steady != nil && r.steady.Quadratic != nil}
+	for i, s := range r.spacings {
+		f.Spacings = append(f.Spacings, s.Holding(r.features.Marks[i]))
+	}
+	whole := *m.Problem // the edge of the domain is found along each step, and so needs no nodes
+	whole.Inside = nil
+	if f.features, err = feature.Find(&coeff.Reader{Problem: &whole}, r.spacings, nil); err != nil {
+		return nil, err
+	}
+	f.Narrow = len(f.features.Dates) > 0 || slices.ContainsFunc(f.features.Narrow, func(x [][2]float64) bool { return len(x) > 0 })
+	coefficients := []*expr.Node{m.Running, m.Discount}
+	for _, s := range m.States {
+		coefficients = append(coefficients, s.Drift)
+	}
+	expr.Walk(func(n *expr.Node) {
+		jumps := slices.Contains([]expr.Op{expr.Less, expr.LessEqual, expr.Sign}, n.Op)
+		f.Rough = f.Rough || f.Narrow || jumps && n.Uses(expr.SetOf(m.Vars()...))
+	}, coefficients...)
+	return f, nil
+}
+
+// Resolved reports whether the nodes of a grid see every feature of the coefficients and the amounts.
+func (f *Frame) Resolved(axes []axis.Axis) bool {
+	return f.features.Resolved(axes, func(int, float64) bool { return true })
+}
