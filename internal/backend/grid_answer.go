@@ -107,6 +107,9 @@ func (s *GridSolution) cuts() (cuts []Cut) {
 		state := k - len(d.Regimes)
 		for side := 0; side < 2 && state >= 0; side++ {
 			if kind := d.Grid.Far().Kinds[state][side]; kind != "" {
+				if s.Result.PaysQuadratic(state) {
+					kind = "quadratic"
+				}
 				cuts = append(cuts, Cut{d.Vars()[k].Name, [2]string{"lower", "upper"}[side], s.Policy.Box(state)[side], string(kind)})
 			}
 		}

@@ -133,16 +133,21 @@ func (d *Model) Solve(j *Job) (*Answer, error) {
 			return nil, err
 		}
 	}
-	if f, err := j.Frame(d, o); err != nil {
-		return nil, err
-	} else if f != nil {
-		return j.SolveInFrame(d, f)
-	}
 	means, err := d.parseMeans(j.Means)
 	if err != nil {
 		return nil, err
 	}
 	o.Exact, o.Means, o.Estimate = len(means) > 0, means, j.Gap == 0
+	if r := j.findRegulator(d, o); r != nil {
+		if a, err := j.solveRegulator(r); a != nil || err != nil && !fault.Is(err) {
+			return a, err
+		}
+	}
+	if f, err := j.Frame(d, o); err != nil {
+		return nil, err
+	} else if f != nil {
+		return j.SolveInFrame(d, f)
+	}
 	if shear := j.findShear(d, o); shear != nil {
 		if a, err := j.solveSheared(d, o, *shear); !fault.Is(err) { // a fault must be told in the model's own coordinates
 			return a, err

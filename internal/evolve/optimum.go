@@ -61,11 +61,12 @@ func Optimum(ctx context.Context, g *grid.Grid, guess []float64, o Options) (gri
 	var out chain.Outcome
 	var err error
 	c := g.Chain(grid.Equation{})
-	if !g.Stencil.Monotone() {
+	switch {
+	case !g.Stencil.Monotone():
 		out, err = corrected(ctx, c, guess, goal)
-	} else if c.Floors().Discount == 0 {
+	case c.Floors().Discount == 0:
 		out, err = solver.SolveUndiscounted(ctx, c, guess, goal)
-	} else {
+	default:
 		out, err = solver.Solve(ctx, c, guess, goal)
 	}
 	err = cmp.Or(err, chain.AllowForSearch(ctx, c, guess, &out))

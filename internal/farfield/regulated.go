@@ -10,7 +10,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/sample"
 )
 
-// regulated returns the states of a regulator that range over the whole line. A regulator has several states, and its running
+// regulated returns the states of a regulator that range over the whole line. A regulator has several states or an opponent, and its running
 // cost grows as a power along almost every ray, so the controller keeps the process near the middle of any large box.
 // It also reports whether that power is at least 2. No path of finite cost can then gain from a quadratic paid at a far cut.
 //
@@ -23,7 +23,7 @@ func (c *Conditions) regulated() (states []int, quadratic bool) {
 			states = append(states, i)
 		}
 	}
-	if len(states) == 0 || len(c.States) < 2 || len(c.Actions) == 0 {
+	if len(states) == 0 || len(c.States) < 2 && !c.Opposed() || len(c.Actions) == 0 {
 		return nil, false
 	}
 	var costs [2][]float64

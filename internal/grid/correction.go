@@ -18,6 +18,7 @@ type correction struct {
 	upwind        [][]int     // likewise: the nodes that get no antidiffusion; see DropUnsteady
 
 	quadratic []float64 // that of the layout's Steady, at each node; nil if it has none
+	beyond    []int     // the nodes outside its Radius
 	payRate   float64   // see payQuadratic
 }
 
@@ -37,6 +38,9 @@ func (g *Grid) startCorrection(box coeff.Box) {
 func (g *Grid) Correct(field []float64) {
 	g.crossDifferences(field)
 	g.SpreadSpeeds()
+	if g.beyond != nil { // upwinding is left for what the quadratic misses: that is small, and so few nodes could not correct it
+		field = g.quadratic
+	}
 	for i := range g.curvature {
 		g.limitCurvature(i, field)
 		for _, node := range g.upwind[i] {
@@ -86,6 +90,9 @@ const unsteadyShare = 0.01
 // DropUnsteady is Correct, but gives up for good the antidiffusion at each node where that would change much. It returns their
 // number. Around a kink that the grid does not resolve, the limiter and the policy can otherwise chase each other forever.
 func (g *Grid) DropUnsteady(field []float64) (dropped int) {
+	if g.beyond != nil {
+		return 0
+	}
 	for i, now := range g.curvature {
 		before := slices.Clone(now)
 		g.limitCurvature(i, field)

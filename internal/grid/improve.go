@@ -80,6 +80,9 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 			t.err = w.improve(c, i, s, t)
 		}
 	})
+	if c.beyond != nil {
+		c.worker(0).payQuadratic(c, c.beyond, s)
+	}
 	c.system.Changed()
 	c.growing, c.search = false, chain.Search{}
 	for _, t := range c.tallies {
@@ -95,7 +98,7 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 	b := &c.Batches[batch]
 	if c.paysQuadratic(b) {
-		w.payQuadratic(c, b, s)
+		w.payQuadratic(c, b.Nodes, s)
 		return nil
 	}
 	v := c.variant(b, c.schemes[batch], s.policy)

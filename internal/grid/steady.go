@@ -21,6 +21,8 @@ type Steady struct {
 	// Quadratic, if set, approximates the value less that at the State. It starts a solve, and is what the cuts of regulated
 	// states pay. Any other condition there sets a trap, wherever an unstable plant cannot be held within the box.
 	Quadratic *riccati.Quadratic
+	// Radius, if positive, cuts the box down to a ball around 0. The nodes outside it pay the Quadratic too.
+	Radius float64
 }
 
 // Origin returns a node to which the value may be taken as relative, or -1, and the value there, or NaN if that is unknown.
@@ -35,7 +37,7 @@ func (g *Grid) Origin(guess []float64, rate float64) (node int, value float64) {
 		return node, steady.Value
 	}
 	absorbs := func(kinds [2]farfield.Kind) bool { return slices.Contains(kinds[:], farfield.Absorbing) }
-	if g.Discount.Op != expr.Const || g.Limits.Discount >= rate || g.Model.Ending() != "" || g.Geometry.Grows ||
+	if g.Discount.Op != expr.Const || g.Limits.Discount >= rate || g.Model.Ending() != "" || g.Grows ||
 		slices.ContainsFunc(g.Far.Kinds, absorbs) {
 		return -1, 0
 	}
@@ -92,6 +94,9 @@ func (g *Grid) CoreSize(field []float64) float64 {
 
 // Cuts returns the nodes at which an unbounded range is cut: those that pay the layout's quadratic, and the others.
 func (g *Grid) Cuts() (paid, free []int) {
+	if g.beyond != nil {
+		return g.beyond, nil
+	}
 	for k := range g.Batches {
 		if b := &g.Batches[k]; g.paysQuadratic(b) {
 			paid = append(paid, b.Nodes...)
@@ -127,14 +132,17 @@ func (g *Grid) sampleQuadratic() {
 		for i, a := range g.Axes {
 			x[i] = a.Nodes[g.Index(node, i)]
 		}
+		if steady.Radius > 0 && floats.Norm(x, 2) >= steady.Radius {
+			g.beyond = append(g.beyond, node)
+		}
 		g.quadratic[node] = steady.Quadratic.At(x)
 	}
 }
 
-// payQuadratic sets the rows of a batch that ends the process for the quadratic. Any rate of ending would do.
-func (w *worker) payQuadratic(c *Chain, b *geometry.Batch, s *sweep) {
+// payQuadratic sets the rows of nodes that end the process for the quadratic. Any rate of ending would do.
+func (w *worker) payQuadratic(c *Chain, nodes []int, s *sweep) {
 	clear(w.row)
-	for _, node := range b.Nodes {
+	for _, node := range nodes {
 		c.system.SetRow(node, w.row, c.payRate)
 		if s.residual != nil {
 			s.residual[node] = c.payRate * (c.quadratic[node] - s.policy.Field[node])

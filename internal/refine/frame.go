@@ -8,6 +8,8 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/feature"
 	"github.com/lehr-solver/lehr/internal/grid"
+	"github.com/lehr-solver/lehr/internal/problem"
+	"github.com/lehr-solver/lehr/internal/riccati"
 )
 
 // A Frame is what the expressions say of where a grid should lie, for a scheme that refines by itself.
@@ -51,6 +53,21 @@ func NewFrame(m *grid.Model, o Options) (*Frame, error) {
 		f.Rough = f.Rough || f.Narrow || jumps && n.Uses(expr.SetOf(m.Vars()...))
 	}, coefficients...)
 	return f, nil
+}
+
+// Regulated returns the approximation of a model around the one state at which it can rest at the least cost, or nil.
+// It takes no notice of the ends.
+func Regulated(m *grid.Model, o Options) *riccati.Quadratic {
+	r := newRefinement(m, o, nil)
+	if _, err := r.firstLayout(); err != nil || len(r.Regimes) > 0 || r.Horizon > 0 || r.Discount.Op != expr.Const || r.Discount.Value < 0 {
+		return nil
+	}
+	noisy := slices.ContainsFunc(r.States, func(s problem.State) bool { return len(s.Noise) > 0 })
+	rests := feature.Rests(r.Reader, r.norm().core)
+	if len(rests) != 1 || r.Discount.Value == 0 && (noisy || rests[0].Cost != 0) {
+		return nil
+	}
+	return riccati.Find(r.Problem, rests[0].State, rests[0].Action)
 }
 
 // Resolved reports whether the nodes of a grid see every feature of the coefficients and the amounts.

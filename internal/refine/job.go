@@ -30,8 +30,11 @@ type Options struct {
 	Exact bool       // Evaluate must reach any accuracy by itself, and not only inside Newton's method
 	// Estimate allows a scheme that is not monotone, and so proves no gap, where that is more accurate.
 	Estimate bool
-	Faint    bool         // some noise is known to be faint beside its drift, though not everywhere
-	Means    []*expr.Node // whose long-run means the job finds, and whose growth the grids must follow
+	Faint    bool // some noise is known to be faint beside its drift, though not everywhere
+	// Even, if positive, is the half width of a first box of even cells around 0. All states must be unbounded, and Estimate
+	// is then a demand.
+	Even  float64
+	Means []*expr.Node // whose long-run means the job finds, and whose growth the grids must follow
 
 	// Settled, if set, must also agree before refining stops. It sees the result so far, once for each grid.
 	Settled func(*Result) bool

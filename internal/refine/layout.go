@@ -56,7 +56,11 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 func (r *refinement) space() {
 	r.spacings = nil
 	for i, s := range r.States {
-		r.spacings = append(r.spacings, axis.New(s, r.extent(i)))
+		if r.Even > 0 {
+			r.spacings = append(r.spacings, axis.New(s, axis.Extent{Reach: r.Even}))
+		} else {
+			r.spacings = append(r.spacings, axis.New(s, r.extent(i)))
+		}
 	}
 	if !r.allFixed() {
 		r.norm().place(r.Model, r.spacings)

@@ -32,6 +32,7 @@ type refinement struct {
 	steady   *grid.Steady    // see findSteady
 	reaches  map[cut]float64 // see likely
 
+	nudged    bool    // the run has been checked for being balanced
 	boost     int     // multiplies the cells and steps of the first grids, when those proved too coarse
 	ranAway   bool    // see runaway
 	widenings int     // see recheckCuts
@@ -68,7 +69,7 @@ func Run(ctx context.Context, m *grid.Model, o Options, job Job) (*Result, error
 	for attempt := 0; ; attempt++ {
 		result, err := r.run(ctx, first)
 		switch {
-		case (first.Cross || first.Antidiffusive) && !m.Opposed() && (errors.Is(err, evolve.ErrUnsettled) || errors.Is(err, chain.ErrNaN) || r.ranAway):
+		case (first.Cross || first.Antidiffusive) && !m.Opposed() && o.Even == 0 && (errors.Is(err, evolve.ErrUnsettled) || errors.Is(err, chain.ErrNaN) || r.ranAway):
 			// Only a monotone scheme is sure to settle, and to show that a value is not finite.
 			o.Estimate = false
 			return Run(ctx, m, o, job)

@@ -83,3 +83,12 @@ func (r *Result) Differences() (all []Difference) {
 	}
 	return all
 }
+
+// PaysQuadratic reports whether the cuts of a state pay the value of a regulator's linearization.
+func (r *Result) PaysQuadratic(state int) bool {
+	if r.finest == nil {
+		return false
+	}
+	g := r.finest.grid()
+	return g.Layout.Steady != nil && g.Layout.Steady.Quadratic != nil && slices.Contains(g.Far.Regulated, state)
+}

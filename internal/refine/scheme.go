@@ -124,5 +124,6 @@ func (r *refinement) findSteady() *grid.Steady {
 	if math.IsNaN(steady.Value) && (steady.Quadratic == nil || !r.unique()) {
 		return nil
 	}
+	steady.Radius = r.Even
 	return steady
 }

@@ -22,6 +22,7 @@ const (
 	AddedDiffusion SourceName = "added_diffusion" // added to keep the scheme monotone, and the same on every grid
 	Stopping       SourceName = "stopping"        // at probes that stop only because the grid misjudges waiting
 	RareExit       SourceName = "rare_exit"       // paths that are sure to exit, though not on so coarse a grid
+	Neighborhood   SourceName = "neighborhood"    // the size of the ball around a steady state in which a regulator is solved
 	FixedAxes      SourceName = "fixed_axes"      // the axes whose points were given, beside others that are refined
 	Truncation     SourceName = "truncation"      // where unbounded ranges are cut
 	Solver         SourceName = "solver"          // the distance from the optimum of the discrete system
@@ -83,6 +84,19 @@ var perturbations = []perturbation{
 	{FixedAxes, (*convergence).otherFixedAxes, true},
 	{AddedDiffusion, (*convergence).withExcess, true},
 	{Alignment, (*convergence).misaligned, false},
+	{Neighborhood, (*convergence).smallerBall, true},
+}
+
+// smallerBall shrinks the ball that a grid is cut down to.
+func (c *convergence) smallerBall(l grid.Layout) []grid.Layout {
+	const share = 0.85
+	if l.Steady == nil || l.Steady.Radius == 0 {
+		return nil
+	}
+	steady := *l.Steady
+	steady.Radius *= share
+	l.Steady = &steady
+	return []grid.Layout{l}
 }
 
 // otherFixedAxes halves each axis that was fixed while others were not.

@@ -58,6 +58,9 @@ func (r *refinement) cuts() (cuts []cut) {
 	if slices.ContainsFunc(r.Actions, coeff.Unbounded) {
 		cuts = append(cuts, cut{state: -1})
 	}
+	if r.Even > 0 {
+		return cuts
+	}
 	var joint cut
 	for _, i := range r.Far().Regulated {
 		joint.state, joint.with = i, joint.with|1<<i
@@ -159,7 +162,7 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 		return nil, err
 	}
 	change, decay := next.worst(moved), firstDecay
-	if len(r.Stops()) > 0 && r.Horizon == 0 && change < slackShare*wanted && h.state >= 0 {
+	if len(r.Stops()) > 0 && change < slackShare*wanted && h.state >= 0 && r.Horizon == 0 {
 		change = r.norm().coreChange(next, t.pilot) // probes that stop say nothing of where stopping should end
 	}
 	if n := len(h.changes); n > 0 && change > 0 {
@@ -293,7 +296,7 @@ func (c *convergence) recheckCuts(ctx context.Context) error {
 			}
 		}
 	}
-	if c.confined() || slices.Equal(l.Cells, base.grid().Layout.Cells) || base.grid().Stencil.Surrogate {
+	if c.confined() || c.Even > 0 || slices.Equal(l.Cells, base.grid().Layout.Cells) || base.grid().Stencil.Surrogate {
 		return nil
 	}
 	wider, err := c.solve(ctx, l, Level{Rough: true}, nil) // the base says nothing of the new nodes

@@ -18,15 +18,23 @@ type Quadratic struct {
 	State, Action []float64 // that are steady
 	Gradient      []float64
 	Hessian       *mat.SymDense // positive definite
-	periods       []float64     // by state; 0 unless it is periodic
+
+	periods              []float64  // by state; 0 unless it is periodic
+	steering, closedLoop *mat.Dense // G and A - GX in the terms of Find
+}
+
+// Offset returns how far a state is from its steady value, the shorter way around if it is periodic.
+func (q *Quadratic) Offset(state int, x float64) float64 {
+	if period := q.periods[state]; period > 0 {
+		return math.Remainder(x-q.State[state], period)
+	}
+	return x - q.State[state]
 }
 
 // At returns the quadratic at a point of the continuous states. It overwrites the point.
 func (q *Quadratic) At(x []float64) (value float64) {
 	for i := range q.State {
-		if x[i] -= q.State[i]; q.periods[i] > 0 {
-			x[i] = math.Remainder(x[i], q.periods[i])
-		}
+		x[i] = q.Offset(i, x[i])
 		slope := q.Gradient[i] + q.Hessian.At(i, i)*x[i]/2
 		for j := range i {
 			slope += q.Hessian.At(i, j) * x[j]
@@ -36,14 +44,20 @@ func (q *Quadratic) At(x []float64) (value float64) {
 	return value
 }
 
-// Reach returns how far each state gets from the steady state where the quadratic's second-order part is no greater than at
-// one of some points. The paths of the approximation from those points stay that near.
-func (q *Quadratic) Reach(points [][]float64) []float64 {
-	curved, most := *q, 0.0
+// Rise returns the most that the quadratic's second-order part is at one of some points.
+func (q *Quadratic) Rise(points [][]float64) (most float64) {
+	curved := *q
 	curved.Gradient = make([]float64, len(q.State))
 	for _, x := range points {
 		most = max(most, curved.At(slices.Clone(x)))
 	}
+	return most
+}
+
+// Reach returns how far each state gets from the steady state within the Rise of some points. The paths of the approximation
+// from those points stay that near.
+func (q *Quadratic) Reach(points [][]float64) []float64 {
+	most := q.Rise(points)
 	var inverse mat.Dense
 	_ = inverse.Inverse(q.Hessian) // a warning of poor condition does not matter for a length
 	reach := make([]float64, len(q.State))
@@ -83,6 +97,7 @@ func Find(p *problem.Problem, state, action []float64) *Quadratic {
 	a.Sub(block(n+m, n, 0, n), &a)
 	q.Mul(block(0, n, n, m), &byState)
 	q.Sub(block(0, n, 0, n), &q)
+	plant := mat.DenseCopyOf(&a)
 	for i := range n {
 		a.Set(i, i, a.At(i, i)-p.Discount.Value/2)
 	}
@@ -92,6 +107,9 @@ func Find(p *problem.Problem, state, action []float64) *Quadratic {
 		return nil
 	}
 	out := &Quadratic{State: z[:n], Action: z[n : n+m], Gradient: z[n+m:], Hessian: hessian, periods: make([]float64, n)}
+	out.steering, out.closedLoop = &g, new(mat.Dense)
+	out.closedLoop.Mul(&g, hessian)
+	out.closedLoop.Sub(plant, out.closedLoop)
 	for i, s := range p.States {
 		if s.Ends[0].Kind == problem.Periodic {
 			out.periods[i] = s.Range[1] - s.Range[0]

@@ -201,7 +201,7 @@ func (c *scheme) stepOutputs(length *expr.Node, substeps int) []*expr.Node {
 		}
 		return out
 	}
-	start := append(c.Vars()[:d:d], g.Const(0), g.Const(0))
+	start := slices.Concat(c.Vars()[:d], []*expr.Node{g.Const(0), g.Const(0)})
 	y, middle := start, start
 	for k := range substeps {
 		share := func(within float64) float64 { return (float64(k) + within) / float64(substeps) }
