@@ -65,6 +65,11 @@ var loopModels = map[string]loopModel{
 	"three": {box: [][]float64{{-1, 1}, {-1, 1}, {-1, 1}, {0, 1}}, text: `states.x = { size = 3, range = [-1, 1] }
 		actions.u = { size = 2, range = [-inf, inf] };dynamics.dx = "[x[2], u[1], u[2]]*dt + dW"
 		minimize = { running = "x@x + u@u", exit = 0, horizon = 1 }`},
+	"maze": {box: [][]float64{{0.1, 1}, {-1, 1}}, text: `states.x = { size = 2, range = [-1, 1], boundary = ["exit", "constrain"] }
+		actions.u = { size = 2, ball = 1 };domain.wall = "abs(x[1]) < 0.05 and x[2] < 0.5";dynamics.dx = "u*dt"
+		minimize = { running = 1, exit = "2*x[1] + 2" }`},
+	"game": {box: [][]float64{{-1, 1}, {-1, 1}}, text: loopPlane + `actions.u = { range = [-1, 1] };opponent.actions.d = { range = [-1, 1] }
+		dynamics.dx = "[x[2], u + d]*dt + 0.5*dW";minimize.running = "1 + u^2 - 3*d^2"`},
 	"static": {text: `actions.u = { range = [0, 1] };actions.k = { values = [1, 2] };minimize.running = "(u - 0.3*k)^2 - k"`},
 }
 

@@ -49,10 +49,13 @@ func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
 		return nil, err
 	}
 	defer j.Cancel()
+	j.UseDefaultProbes(d)
+	rival := j.SimulateLinearized(d)
 	a, fit, err := learnAtDefault(ctx, j, d, settings)
 	if err != nil {
 		return nil, err
 	}
+	refute(d, a, rival)
 	s := p.solutionOf(a)
 	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations}
 	s.Seconds = j.Elapsed()

@@ -280,3 +280,15 @@ func TestABrokenEnvironmentIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// One step leaves the fit far from the optimum, which is 1 + √2 for this unstable plant.
+func TestLearnedErrorCoversABetterPolicy(t *testing.T) {
+	skipIfShort(t)
+	s, err := lehr.Learn(t.Context(), posed(`states.x = { range = [-2, 2] };actions.u = { range = [-9, 9] }
+		dynamics.dx = "(1.25*x + u)*dt + 0.001*dW";minimize = { running = "x^2 + u^2", discount = 0.5, exit = 100 }`),
+		lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"x": 1.0}}, Tol: 0.05}, Iterations: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantWithinErrors(t, s.Probes, []float64{1 + math.Sqrt2})
+}

@@ -246,3 +246,12 @@ func TestSavedPoliciesReachTheTargetPastWalls(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallTargetsAndNarrowPassagesAreFound(t *testing.T) {
+	skipIfShort(t)
+	const walker = `states.x = { range = [-1, 1], boundary = "constrain" };states.y = { range = [-1, 1], boundary = "constrain" }
+		actions.u = { size = 2, ball = 1 };dynamics = { dx = "u[1]*dt", dy = "u[2]*dt" };minimize = { running = 1, exit = 0 };`
+	at := []lehr.Point{{"x": -0.5, "y": 0.313}}
+	solvedAt(t, walker+`domain.inside = "x < 0.9 and (x - 0.107)^2 + (y - 0.313)^2 > 0.003^2"`, 1e-2, at, 0.604)
+	solvedAt(t, walker+`domain = { inside = "x < 0.5", wall = "abs(x) < 0.02 and y > -0.9 and abs(y - 0.313) > 0.004" }`, 1e-2, at, 1)
+}

@@ -503,3 +503,13 @@ func TestProbesWhereTheValueVanishes(t *testing.T) {
 		}
 	}
 }
+
+// The energy is (a + 30)·u + u² for u > 0 and (a - 30)·u + u² below, where all of the law lies.
+func TestGaussianLawFarFromItsReference(t *testing.T) {
+	const a, tau = 5e4, 0.5
+	s, err := lehr.Solve(t.Context(), posed(`actions.u = { normal = [0, 1] };minimize.running = "5e4*u + 30*abs(u) + u^2"`), lehr.Options{Tau: tau})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantNear(t, "the value", s.Probes[0].Value, -(a-30)*(a-30)/(4+2*tau)+tau*math.Log(1+2/tau)/2, 1e-3)
+}

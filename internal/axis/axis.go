@@ -66,6 +66,9 @@ func (a anchor) moved() bool {
 // they are, and so do not move with a cut.
 const pinReach = 3
 
+// samePlace is the share of the span within which only rounding tells a pin from an end.
+const samePlace = 1e-13
+
 func (r Spacing) anchors(cells, stride int) []anchor {
 	anchors := []anchor{{0, 0, r.Ends[0]}}
 	leave := func(node int) { anchors = append(anchors, anchor{node, float64(node), math.NaN()}) }
@@ -76,6 +79,7 @@ func (r Spacing) anchors(cells, stride int) []anchor {
 			leave(node)
 		}
 	}
+	apart := samePlace * float64(cells)
 	for _, x := range r.Pins {
 		place := r.index(r.Eta(x), cells)
 		node := min(max(stride*int(math.Round(place/float64(stride))), stride), cells-stride)
@@ -83,7 +87,7 @@ func (r Spacing) anchors(cells, stride int) []anchor {
 		if node <= last.node {
 			node = last.node + stride
 		}
-		if !(place > last.place && place < float64(cells)) || node >= cells || float64(node) > place+float64(2*stride) {
+		if !(place > last.place+apart && place < float64(cells)-apart) || node >= cells || float64(node) > place+float64(2*stride) {
 			continue // beyond a cut, or too crowded for so few cells
 		}
 		before := node - pinReach*stride

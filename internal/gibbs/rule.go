@@ -1,6 +1,7 @@
 package gibbs
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -25,12 +26,21 @@ type Spec struct {
 // defaultReach is far beyond any action that a model means, and leaves its square far from overflow.
 const defaultReach = 1e12
 
+// softReach widens the cut of a Normal action under a temperature. A law that reaches the cut counts as none, and a passing
+// iterate of a solve can put it far out.
+const softReach = 1e6
+
 func (s Spec) factors() []factor {
 	reach := s.Reach
 	if reach == nil {
 		reach = s.Q.Graph().Const(defaultReach)
 	}
-	return each(s.Actions, func(a Action) factor { return newFactor(a, reach) })
+	return each(s.Actions, func(a Action) factor {
+		if a.Kind == Normal && s.Soft {
+			a.Reach = cmp.Or(a.Reach, reach).Scale(softReach)
+		}
+		return newFactor(a, reach)
+	})
 }
 
 // Uncut returns the variable v of an action as it should be reported: ±Inf where it lies at the cut of an infinite end, and

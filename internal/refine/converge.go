@@ -79,9 +79,11 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 	if err != nil {
 		return end, false, err
 	}
-	if c.levels = append(c.levels, s); k > 2*lag+1 && k-2*lag-2 != lag+2 {
+	if c.levels = append(c.levels, s); k > 2*lag+1 && k-2*lag-2 != lag+2 && !slices.ContainsFunc(c.sources, func(s source) bool {
+		return s.pairs != nil && s.level == k-2*lag-2
+	}) {
 		old := c.levels[k-2*lag-2]
-		old.Outcome, old.level = &Outcome{}, Level{} // only its samples are still needed, but recheckCuts needs one whole
+		old.Outcome, old.level = &Outcome{}, Level{} // only its samples are still needed, unless by recheckCuts or a source
 	}
 	c.estimate = c.extrapolate()
 	c.unsettledStopping()
@@ -177,13 +179,18 @@ func (c *convergence) widen(sources []source) {
 	if !(room > 0) {
 		return
 	}
+	wanted := c.estimate.correction.times(misfitShare)
+	// With a horizon a stopping boundary moves across the nodes, and its error has no one order.
+	for k := len(c.levels) - 1; c.Horizon > 0 && len(c.Stops()) > 0 && k >= max(len(c.levels)-2, 1); k-- {
+		wanted.raise(c.norm().distance(c.levels[k].samples, c.levels[k-1].samples))
+	}
 	own.errors = slices.Clone(own.errors)
 	for i, x := range own.errors {
 		scale := s.scales[0] // that of the probes, which follow the figures
 		if i < len(s.scales) {
 			scale = s.scales[i]
 		}
-		own.errors[i] = max(x, min(misfitShare*c.estimate.correction[i], x+room*c.Tol*scale))
+		own.errors[i] = max(x, min(wanted[i], x+room*c.Tol*scale))
 	}
 }
 

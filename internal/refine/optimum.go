@@ -60,7 +60,13 @@ func (j Optimum) Solve(ctx context.Context, level Level) (*Outcome, error) {
 	if out.Unseen = map[SourceName]float64{RareExit: solved.Unknown}; level.Fixed {
 		out.Gap += solved.Unknown
 	} else if !level.Rough {
-		out.Unseen[Stopping], err = level.run.falseStopping(level.Chain.Grid, out, j.Tau)
+		var balanced bool
+		if balanced, err = level.run.balanced(ctx, level.Chain.Grid, field.Slices[0], j.Tau); balanced {
+			out.Unseen[RareExit], out.Reason = math.Inf(1), shortfall.Slow
+			out.Short = "a policy can hold the process almost forever where its costs and gains cancel; give it a discount or a horizon"
+		} else if err == nil {
+			out.Unseen[Stopping], err = level.run.falseStopping(level.Chain.Grid, out, j.Tau)
+		}
 	}
 	if len(level.run.Means) > 0 && err == nil {
 		out.Numbers, err = j.means(ctx, level, chain.Policy{Field: field.Slices[0], Temperature: j.Tau})

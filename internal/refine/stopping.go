@@ -20,18 +20,9 @@ const mostNodes = 1 << 12
 // gains, and the rate of that gain is known from the expressions. The estimate is the greatest such rate well inside the
 // grid's stopping region, for as long as the process runs.
 func (r *refinement) falseStopping(g *grid.Grid, out *Outcome, tau float64) (float64, error) {
-	if r.Stop == nil || len(r.States) == 0 {
-		return 0, nil
-	}
 	var points [][]float64
-	for _, t := range r.times {
-		if t == r.Horizon && t > 0 {
-			continue
-		}
+	for t := range r.stoppedProbes(g, out) {
 		stops := stopsAt(g, out.Fields[0].At(t), t, out.Gap)
-		if !slices.ContainsFunc(r.Probes, func(p []float64) bool { return p[len(p)-1] == t && stops[cornerOf(g, p)] }) {
-			continue
-		}
 		for node := 0; node < len(stops); node += len(stops)/mostNodes | 1 {
 			if wellInside(g, stops, node) {
 				points = append(points, append(g.Point(node)[:len(g.Dims)], t))
@@ -71,32 +62,96 @@ func (r *refinement) falseStopping(g *grid.Grid, out *Outcome, tau float64) (flo
 	return gain / rate, nil
 }
 
-// unsettledStopping adds to the error of probes that stop. With no horizon, a grid's small error in the rate of gain decides how
-// far a region that waits extends. So such a probe is no surer than the gain from waiting, wherever in the core that is least sure.
+// unsettledStopping adds to the error of probes that stop. A grid's small error in the rate of gain decides how far a region that
+// waits extends. So such a probe is no surer than the gain from waiting, wherever in the core that is least sure. With a horizon the
+// region has little time to spread, and a probe is sure as far as its margin goes.
 func (c *convergence) unsettledStopping() {
 	k, s := len(c.levels)-1, c.finest()
-	if _, judged := s.Unseen[Stopping]; !judged || c.Stop == nil || c.Horizon > 0 || k == 0 || len(c.States) == 0 {
+	if _, judged := s.Unseen[Stopping]; !judged || k == 0 {
 		return
 	}
-	stops := stopsAt(s.grid(), s.Fields[0].At(0), 0, s.Gap)
-	if !slices.ContainsFunc(c.Probes, func(p []float64) bool { return stops[cornerOf(s.grid(), p)] }) {
-		return
+	for t, probes := range c.stoppedProbes(s.grid(), s.Outcome) {
+		margin := 0.0
+		if c.Horizon > 0 {
+			margin = math.Inf(1)
+			for _, probe := range probes {
+				margin = min(margin, marginAt(s.grid(), s.Outcome, probe))
+			}
+		}
+		s.Unseen[Stopping] = max(s.Unseen[Stopping], coreDistance(c.levels[k-1], s, t)-margin)
 	}
-	before := c.levels[k-1]
-	g, v := before.grid(), before.Fields[0].At(0)
+}
+
+// stoppedProbes returns the probes before the horizon at which a grid stops, by their time.
+func (r *refinement) stoppedProbes(g *grid.Grid, out *Outcome) map[float64][][]float64 {
+	if r.Stop == nil || len(r.States) == 0 {
+		return nil
+	}
+	stopped := map[float64][][]float64{}
+	for _, t := range r.times {
+		if t == r.Horizon && t > 0 {
+			continue
+		}
+		stops := stopsAt(g, out.Fields[0].At(t), t, out.Gap)
+		for _, p := range r.Probes {
+			if p[len(p)-1] == t && stops[cornerOf(g, p)] {
+				stopped[t] = append(stopped[t], p)
+			}
+		}
+	}
+	return stopped
+}
+
+// coreDistance returns the largest difference between two grids' values at a time, in the core of the box.
+func coreDistance(coarse, fine *solution, t float64) float64 {
+	g, v := coarse.grid(), coarse.Fields[0].At(t)
 	var points [][]float64
 	var values []float64
 	for node := 0; node < len(v); node += len(v)/mostNodes | 1 {
 		if !g.Fixed[node] && inCore(g, node) {
-			points, values = append(points, append(g.Point(node)[:len(g.Dims)], 0)), append(values, v[node])
+			points, values = append(points, append(g.Point(node)[:len(g.Dims)], t)), append(values, v[node])
 		}
 	}
 	columns := make([][]float64, len(g.Dims)+1)
 	for k := range columns {
 		columns[k] = sample.Row(points, k)
 	}
-	vec.Axpy(values, -1, s.Fields[0].Read(s.grid().Mesh, columns))
-	s.Unseen[Stopping] = max(s.Unseen[Stopping], vec.Largest(values))
+	vec.Axpy(values, -1, fine.Fields[0].Read(fine.grid().Mesh, columns))
+	return vec.Largest(values)
+}
+
+// marginAt estimates how large a grid's error may be with a probe still right to stop. The value leaves the payoff like a parabola.
+// If an error e has moved the boundary from the probe to where the grid has it, waiting gains 3e at twice that distance.
+func marginAt(g *grid.Grid, out *Outcome, probe []float64) (margin float64) {
+	const safety = 2
+	t, corner := probe[len(probe)-1], cornerOf(g, probe)
+	v := out.Fields[0].At(t)
+	stops := stopsAt(g, v, t, out.Gap)
+	cells := func(node int) (most float64) { // the distance from the probe, in widths of its cell
+		for k := range g.Regimes {
+			if g.Index(node, k) != g.Index(corner, k) {
+				return math.Inf(1)
+			}
+		}
+		for i, a := range g.Axes {
+			k := len(g.Regimes) + i
+			at := g.Index(corner, k)
+			most = max(most, math.Abs(a.Nodes[g.Index(node, k)]-a.Nodes[at])/(a.Nodes[min(at+1, len(a.Nodes)-1)]-a.Nodes[min(at, len(a.Nodes)-2)]))
+		}
+		return most
+	}
+	boundary := math.Inf(1)
+	for node := range v {
+		if !stops[node] && !g.Fixed[node] {
+			boundary = min(boundary, cells(node))
+		}
+	}
+	for node, payoff := range g.SampleAt(g.Stop, t) {
+		if !g.Fixed[node] && cells(node) <= 2*(boundary-1) {
+			margin = max(margin, (payoff-v[node])/(3*safety))
+		}
+	}
+	return margin
 }
 
 // stopsAt reports at which running nodes a value is the payoff.

@@ -44,7 +44,8 @@ func restate(pg *page.Page, p *lehr.Problem, tau float64, varied ...string) {
 	s.objective(tau)
 	s.dynamics()
 	s.add("States", s.states()...)
-	s.add("Actions", s.actions(tau > 0)...)
+	s.add("Actions", s.actions(m.Actions, tau > 0)...)
+	s.add("The opponent's actions", s.actions(m.Opponent.Actions, false)...)
 	var lets []formula
 	for _, name := range slices.Sorted(maps.Keys(m.Let)) {
 		lets = append(lets, s.equation(s.name(name), m.Let[name], ""))
@@ -84,6 +85,9 @@ func (s statement) objective(tau float64) {
 	if tau > 0 {
 		goal += fmt.Sprintf(", with a charge of τ = %s times the policy's KL divergence from the reference measure", number(tau))
 	}
+	if s.Opponent.Actions != nil || s.Opponent.Stop != "" {
+		goal += ", against an opponent who wants the opposite"
+	}
 	s.section.Prose = append(s.section.Prose, goal+".")
 	for _, part := range []struct {
 		label, remark string
@@ -93,6 +97,7 @@ func (s statement) objective(tau float64) {
 		{"Discount rate", "", s.Discount},
 		{"On leaving", "paid when the state leaves the domain", s.Exit},
 		{"On stopping", "the controller may stop at any moment", s.Stop},
+		{"If the opponent stops", "which it may do at any moment", s.Opponent.Stop},
 		{"Horizon", "", s.Horizon},
 		{"At the horizon", "", s.Terminal},
 	} {
@@ -112,6 +117,9 @@ func (s statement) dynamics() {
 	s.add("Dynamics", lines...)
 	if s.Inside != "" {
 		s.add("Domain", formula{Math: s.set(s.Inside)})
+	}
+	if s.Wall != "" {
+		s.add("Wall", formula{Math: s.set(s.Wall), Remark: "the state cannot go there"})
 	}
 }
 
@@ -190,8 +198,8 @@ func boundaries(state model.State) string {
 	return strings.Join(kinds, "")
 }
 
-func (s statement) actions(soft bool) (lines []formula) {
-	for _, a := range s.Actions {
+func (s statement) actions(actions []model.Action, soft bool) (lines []formula) {
+	for _, a := range actions {
 		var line formula
 		switch {
 		case a.Values != nil:
