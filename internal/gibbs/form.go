@@ -107,7 +107,7 @@ func (r *reader) open(n *node) form {
 		if last.Op == expr.Const {
 			return r.power(x, last.Value)
 		}
-	case expr.Exp, expr.Log, expr.Cos, expr.Sin:
+	case expr.Exp, expr.Log, expr.Cos, expr.Sin, expr.Cosh, expr.Sinh:
 		return r.function(n.Op, x)
 	}
 	return nil
@@ -126,6 +126,12 @@ func (r *reader) function(op expr.Op, x form) form {
 		return form{{r.affine(op, 0, c), one}}
 	case c[1].Op != expr.Const:
 		return nil
+	case op == expr.Cosh || op == expr.Sinh:
+		rising, falling := term{r.affine(expr.Exp, 0, c), one.Scale(0.5)}, term{r.affine(expr.Exp, 0, each(c, (*node).Neg)), one.Scale(0.5)}
+		if op == expr.Sinh {
+			falling.coef = falling.coef.Neg()
+		}
+		return form{rising, falling}
 	}
 	cos, sin := expr.Apply(expr.Cos, c[0]), expr.Apply(expr.Sin, c[0])
 	if op == expr.Cos {

@@ -33,6 +33,8 @@ func (s solver) zeros(f form, rising bool) ([]*node, bool) {
 		return s.waveRoots(others, c[0], rising)
 	case len(others) == 1 && c[1].Is(0) && c[2].Is(0):
 		return s.invert(others[0].shape, c[0].Neg().Div(others[0].coef)), true
+	case len(others) == 2 && others[0].op == expr.Exp && others[1].op == expr.Exp && c[1].Is(0) && c[2].Is(0):
+		return s.exponentialRoots(others[0], others[1], c[0])
 	case len(others) == 1 && others[0].op == expr.Pow && others[0].power == -1 && c[2].Is(0):
 		m, k := s.argument(others[0].shape)
 		return quadraticRoots(c[1].Mul(m), c[1].Mul(k).Add(c[0].Mul(m)), c[0].Mul(k).Add(others[0].coef), false), true
@@ -41,6 +43,17 @@ func (s solver) zeros(f form, rising bool) ([]*node, bool) {
 		return append(roots, s.g.Const(0)), true
 	}
 	return nil, false
+}
+
+// exponentialRoots solves A·exp(ma + k) + B·exp(-ma + l) + c = 0, which is a quadratic in exp(ma).
+func (s solver) exponentialRoots(a, b term, c *node) ([]*node, bool) {
+	m, k := s.argument(a.shape)
+	n, l := s.argument(b.shape)
+	if !m.Add(n).Is(0) {
+		return nil, false
+	}
+	roots := quadraticRoots(a.coef.Mul(expr.Apply(expr.Exp, k)), c, b.coef.Mul(expr.Apply(expr.Exp, l)), false)
+	return each(roots, func(z *node) *node { return expr.Apply(expr.Log, z).Div(m) }), true
 }
 
 // quadraticRoots solves a·x² + b·x + c = 0 without cancellation, also where a is 0.
