@@ -55,7 +55,7 @@ func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
 	if err != nil {
 		return nil, err
 	}
-	refute(d, a, rival)
+	a.Refute(d, rival)
 	s := p.solutionOf(a)
 	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations}
 	s.Seconds = j.Elapsed()

@@ -1,10 +1,12 @@
 package backend
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/riccati"
+	"github.com/lehr-solver/lehr/internal/shortfall"
 )
 
 // A quadraticSurface is the value of a linearization, less that at its steady state.
@@ -56,4 +58,22 @@ func (j *Job) SimulateLinearized(d *Model) []Estimate {
 		return nil
 	}
 	return run.Probes
+}
+
+// Refute holds a learned answer against what a rival policy achieves. A fit can settle on a root of the equation that lets an
+// unstable plant fall, and the residual along its own paths shows nothing of that.
+func (a *Answer) Refute(d *Model, rival []Estimate) {
+	const standardErrors = 4
+	for k, e := range rival {
+		p := &a.Probes[k]
+		excess := d.Sign * (p.Value - e.Value)
+		if p.Error == nil || !(excess > *p.Error+standardErrors*e.StdErr+2*e.Bias) {
+			continue
+		}
+		if p.Error = &excess; excess > *a.Error {
+			a.Error, a.Reason = &excess, shortfall.Slow
+			a.Short = fmt.Sprintf("the fit is not the optimum: the policy of the model's linearization achieves %.4g where it has %.4g",
+				e.Value, p.Value)
+		}
+	}
 }

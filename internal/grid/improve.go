@@ -131,7 +131,8 @@ func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 		}
 	}
 	if !coeff.Finite(lo + hi) {
-		if !(vec.Largest(s.policy.Field) < brokenField) {
+		// A corrected scheme can go astray by itself, and the monotone one that takes over will tell a fault of the model.
+		if !(vec.Largest(s.policy.Field) < brokenField) || !c.Stencil.Monotone() && !c.Opposed() {
 			return chain.ErrNaN
 		}
 		return c.ExplainNaN(c.Point(b.Node(max(slices.IndexFunc(residual, func(x float64) bool { return !coeff.Finite(x) }), 0))))

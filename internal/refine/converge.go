@@ -86,6 +86,10 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 		old.Outcome, old.level = &Outcome{}, Level{} // only its samples are still needed, unless by recheckCuts or a source
 	}
 	c.estimate = c.extrapolate()
+	if c.estimate.method != nil && c.steepening() {
+		c.estimate.errors = slices.Repeat(distances{math.Inf(1)}, len(c.estimate.errors))
+		c.estimate.wary = c.estimate.errors
+	}
 	c.unsettledStopping()
 	if own := c.estimate.errors; len(own) > 0 {
 		// A value that cannot be told from 0 has no scale of its own.

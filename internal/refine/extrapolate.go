@@ -76,6 +76,8 @@ func (c *convergence) extrapolate() estimate {
 	case c.sequence.Pilot != nil:
 		// Each grid serves the unbounded action with other offsets, so extrapolation earns no smaller error.
 		e.share = 1 / e.weights[0]
+	case e.method == firstOrder && c.Horizon > 0 && len(c.States) > 1: // so few grids cannot tell that order from a mixture
+		e.share = max(e.share, misfitShare)
 	case c.snaps() && !e.firstOrder(): // the order of a free boundary's own error
 		e.share = 1
 		e.errors.raise(c.norm().distance(history[k-1], history[k-1-lag]).times(e.weights[0] / e.fall))

@@ -166,6 +166,10 @@ func (r *refinement) extent(state int) axis.Extent {
 	}
 	deviation := math.Sqrt(typical[1] * duration)
 	e.Spread, e.Reach = deviation/deviations, deviations*deviation+typical[0]*duration
+	if span, ok := r.swing(state, duration); ok {
+		e.Focus = [2]float64{min(e.Focus[0], scale.Flat(span[0])), max(e.Focus[1], scale.Flat(span[1]))}
+		e.Reach, r.swinging = deviations*deviation, r.swinging|1<<state
+	}
 	if slices.Contains(r.Far().Regulated, state) {
 		// The controller holds the state near the focus, however long costs count. If noise takes it further, the cuts move.
 		held := cmp.Or(max(size, math.Sqrt(typical[1]*min(duration, 1))), 1)

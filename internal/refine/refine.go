@@ -33,6 +33,7 @@ type refinement struct {
 	reaches  map[cut]float64 // see likely
 
 	nudged    bool    // the run has been checked for being balanced
+	swinging  uint    // the set of states that swing
 	boost     int     // multiplies the cells and steps of the first grids, when those proved too coarse
 	ranAway   bool    // see runaway
 	widenings int     // see recheckCuts
@@ -64,6 +65,9 @@ func Run(ctx context.Context, m *grid.Model, o Options, job Job) (*Result, error
 		return nil, err
 	}
 	r.chooseScheme(&first)
+	if r.swinging != 0 && len(r.States) == 2 {
+		r.boost = swingBoost
+	}
 	// A first grid can be too coarse to see the way out, and a first box too small to hold it.
 	const widerBoxes = 3
 	for attempt := 0; ; attempt++ {
@@ -129,6 +133,10 @@ func (r *refinement) explain(ctx context.Context, err error) error {
 		if infinite.Ends {
 			return r.Fault("running", "the value at %s is too large to compute: the process is sure to exit, "+
 				"but its noise is so weak against its drift that this almost never happens", infinite.Where)
+		}
+		if len(r.States) > 1 && slices.ContainsFunc(r.rests(), func(s grid.Steady) bool { return s.Value == 0 }) {
+			return r.Fault("running", "no grid has a finite value at %s, though the process can rest at no cost on a set that the "+
+				"nodes miss: add a small discount, or make that set an exit", infinite.Where)
 		}
 		return r.Fault("running", "the value is not finite at %s: the process can run on forever, "+
 			"and the discount is too small to keep the total bounded", infinite.Where)

@@ -63,22 +63,16 @@ func (r *refinement) falseStopping(g *grid.Grid, out *Outcome, tau float64) (flo
 }
 
 // unsettledStopping adds to the error of probes that stop. A grid's small error in the rate of gain decides how far a region that
-// waits extends. So such a probe is no surer than the gain from waiting, wherever in the core that is least sure. With a horizon the
-// region has little time to spread, and a probe is sure as far as its margin goes.
+// waits extends. So such a probe is no surer than the gain from waiting nearby, unless it stops by a margin.
 func (c *convergence) unsettledStopping() {
 	k, s := len(c.levels)-1, c.finest()
 	if _, judged := s.Unseen[Stopping]; !judged || k == 0 {
 		return
 	}
-	for t, probes := range c.stoppedProbes(s.grid(), s.Outcome) {
-		margin := 0.0
-		if c.Horizon > 0 {
-			margin = math.Inf(1)
-			for _, probe := range probes {
-				margin = min(margin, marginAt(s.grid(), s.Outcome, probe))
-			}
+	for _, probes := range c.stoppedProbes(s.grid(), s.Outcome) {
+		for _, probe := range probes {
+			s.Unseen[Stopping] = max(s.Unseen[Stopping], stoppingDoubt(c.levels[k-1], s, probe))
 		}
-		s.Unseen[Stopping] = max(s.Unseen[Stopping], coreDistance(c.levels[k-1], s, t)-margin)
 	}
 }
 
@@ -102,56 +96,59 @@ func (r *refinement) stoppedProbes(g *grid.Grid, out *Outcome) map[float64][][]f
 	return stopped
 }
 
-// coreDistance returns the largest difference between two grids' values at a time, in the core of the box.
-func coreDistance(coarse, fine *solution, t float64) float64 {
-	g, v := coarse.grid(), coarse.Fields[0].At(t)
-	var points [][]float64
-	var values []float64
-	for node := 0; node < len(v); node += len(v)/mostNodes | 1 {
-		if !g.Fixed[node] && inCore(g, node) {
-			points, values = append(points, append(g.Point(node)[:len(g.Dims)], t)), append(values, v[node])
-		}
-	}
-	columns := make([][]float64, len(g.Dims)+1)
-	for k := range columns {
-		columns[k] = sample.Row(points, k)
-	}
-	vec.Axpy(values, -1, fine.Fields[0].Read(fine.grid().Mesh, columns))
-	return vec.Largest(values)
-}
-
-// marginAt estimates how large a grid's error may be with a probe still right to stop. The value leaves the payoff like a parabola.
-// If an error e has moved the boundary from the probe to where the grid has it, waiting gains 3e at twice that distance.
-func marginAt(g *grid.Grid, out *Outcome, probe []float64) (margin float64) {
-	const safety = 2
-	t, corner := probe[len(probe)-1], cornerOf(g, probe)
-	v := out.Fields[0].At(t)
-	stops := stopsAt(g, v, t, out.Gap)
-	cells := func(node int) (most float64) { // the distance from the probe, in widths of its cell
-		for k := range g.Regimes {
-			if g.Index(node, k) != g.Index(corner, k) {
-				return math.Inf(1)
-			}
-		}
-		for i, a := range g.Axes {
-			k := len(g.Regimes) + i
-			at := g.Index(corner, k)
-			most = max(most, math.Abs(a.Nodes[g.Index(node, k)]-a.Nodes[at])/(a.Nodes[min(at+1, len(a.Nodes)-1)]-a.Nodes[min(at, len(a.Nodes)-2)]))
-		}
-		return most
-	}
+// stoppingDoubt returns by how much the change between two grids, near a probe that stops, exceeds what the probe can bear.
+// The value leaves the payoff like a parabola. If an error e has moved the boundary from the probe to where the grid has it,
+// waiting gains 3e at twice that distance.
+func stoppingDoubt(coarse, fine *solution, probe []float64) float64 {
+	const safety, nearby, fewestCells = 2, 3, 8 // nearby is in distances to the boundary
+	g, t := fine.grid(), probe[len(probe)-1]
+	v := fine.Fields[0].At(t)
+	stops, cells := stopsAt(g, v, t, fine.Gap), cellsFrom(g, cornerOf(g, probe))
 	boundary := math.Inf(1)
 	for node := range v {
 		if !stops[node] && !g.Fixed[node] {
-			boundary = min(boundary, cells(node))
+			boundary = min(boundary, cells[node])
 		}
 	}
+	margin, near := 0.0, []int(nil)
 	for node, payoff := range g.SampleAt(g.Stop, t) {
-		if !g.Fixed[node] && cells(node) <= 2*(boundary-1) {
+		if !g.Fixed[node] && cells[node] <= 2*(boundary-1) {
 			margin = max(margin, (payoff-v[node])/(3*safety))
 		}
+		if !g.Fixed[node] && cells[node] <= max(nearby*boundary, fewestCells) && inCore(g, node) {
+			near = append(near, node)
+		}
 	}
-	return margin
+	columns := make([][]float64, len(probe))
+	var changes []float64
+	for k := 0; k < len(near); k += len(near)/mostNodes | 1 {
+		for i, x := range append(g.Point(near[k])[:len(g.Dims)], t) {
+			columns[i] = append(columns[i], x)
+		}
+		changes = append(changes, v[near[k]])
+	}
+	if changes != nil {
+		vec.Axpy(changes, -1, coarse.Fields[0].Read(coarse.grid().Mesh, columns))
+	}
+	return vec.Largest(changes) - margin
+}
+
+// cellsFrom returns the distance of each node from one, in widths of that one's cell. Regimes do not count.
+func cellsFrom(g *grid.Grid, from int) []float64 {
+	cells := make([]float64, g.Mesh.Size())
+	for i, a := range g.Axes {
+		k := len(g.Regimes) + i
+		at := g.Index(from, k)
+		width := a.Nodes[min(at+1, len(a.Nodes)-1)] - a.Nodes[min(at, len(a.Nodes)-2)]
+		for node := range cells {
+			apart := math.Abs(a.Nodes[g.Index(node, k)] - a.Nodes[at])
+			if a.Period > 0 {
+				apart = min(apart, a.Period-apart)
+			}
+			cells[node] = max(cells[node], apart/width)
+		}
+	}
+	return cells
 }
 
 // stopsAt reports at which running nodes a value is the payoff.

@@ -62,8 +62,10 @@ func (r *refinement) cuts() (cuts []cut) {
 		return cuts
 	}
 	var joint cut
-	for _, i := range r.Far().Regulated {
-		joint.state, joint.with = i, joint.with|1<<i
+	for i := range r.States {
+		if slices.Contains(r.Far().Regulated, i) || r.swinging>>i&1 == 1 {
+			joint.state, joint.with = i, joint.with|1<<i
+		}
 	}
 	if joint.with != 0 {
 		cuts = append(cuts, joint)

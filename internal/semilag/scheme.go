@@ -236,10 +236,11 @@ func (c *scheme) stepOutputs(length *expr.Node, substeps int) []*expr.Node {
 }
 
 // beyond returns how far a step passes an exit, or passes a constrained end by more than it must. Every action does so much
-// where even the best has an outward drift, and the state then stays on the end. It always does at a cut.
+// where even the best has an outward drift, and the state then stays on the end. It always does at a cut, and in a
+// corner into which it is forced, for there one action may not be the best for both ends. An opponent could pick either.
 func (c *scheme) beyond(end []*expr.Node, duration *expr.Node, along ...func(*expr.Node) *expr.Node) *expr.Node {
 	zero := c.Graph.Const(0)
-	most := zero
+	most, excess, faces, strained := zero, zero, zero, zero
 	for i, s := range c.States {
 		for side, kind := range s.Ends {
 			passed := end[i].Plus(-s.Range[side]).Scale(float64(2*side - 1))
@@ -252,9 +253,13 @@ func (c *scheme) beyond(end []*expr.Node, duration *expr.Node, along ...func(*ex
 				for _, at := range along {
 					forced = forced.Max(at(least))
 				}
-				most = most.Max(passed.Sub(forced.Mul(duration)).Plus(-overshoot * (c.box[i].ends[1] - c.box[i].ends[0])))
+				excess = excess.Max(passed.Sub(forced.Mul(duration)).Plus(-overshoot * (c.box[i].ends[1] - c.box[i].ends[0])))
+				faces, strained = faces.Add(zero.Less(passed)), strained.Add(zero.Less(passed.Min(forced)))
 			}
 		}
 	}
-	return most
+	if !c.Opposed() {
+		strained = strained.Mul(faces.Plus(-1))
+	}
+	return most.Max(zero.Less(strained).If(zero, excess))
 }

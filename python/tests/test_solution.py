@@ -244,3 +244,22 @@ def test_learn():
     assert solution.status == "estimated"
     with pytest.raises(lehr.InputError, match="no grid"):
         solution.to_xarray()
+
+
+@pytest.mark.filterwarnings("ignore::lehr.ShortfallWarning")
+def test_a_game_with_no_noise(cases, tmp_path):
+    # Braking in full against the disturbance leaves the margin 1 - x - v^2/1.4.
+    solved = lehr.solve(cases / "control/game-safety.toml", at={"x": 0.5, "v": 1.1}, tol=1e-2)
+    solved.save(tmp_path / "game.npz")
+    game = lehr.load(tmp_path / "game.npz")
+    assert_allclose(game.value(x=[0.5, 0.1], v=[1.1, 0.7]), [0.5 - 1.21 / 1.4, 0.55], atol=0.02)
+    assert game.action(x=0.5, v=1.1) == pytest.approx({"u": -1, "d": 0.3})
+    assert game.opponent_stop(x=[0.5, 0.6], v=[1.1, -0.3]).tolist() == [False, True]
+    assert {"value", "u", "d"} <= set(game.to_xarray())
+    assert {"value", "u", "d"} <= {panel.get_title() for panel in game.plot().axes}
+
+
+def test_a_wall(cases):
+    maze = lehr.solve(cases / "control/wall-maze.toml", at={"x": 0.1, "y": 0.1}, tol=1e-2)
+    assert maze.value(x=0.1, y=0.1) == pytest.approx(1.814911, rel=1e-2)
+    assert np.isnan(maze.to_xarray(mask=False)["value"].sel(x=0.325, y=0.3, method="nearest"))
