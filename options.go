@@ -3,6 +3,7 @@ package lehr
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/backend"
 	"github.com/lehr-solver/lehr/internal/budget"
@@ -17,6 +18,10 @@ type Options struct {
 	At []Point
 
 	Tau float64 // the entropy weight
+
+	// Entropy is "relative", the default, for the divergence from the reference measure, or "shannon", which measures finite
+	// actions against counting measure. Tau then gives the logit model.
+	Entropy string
 
 	// Tol is the error wanted, as a share of the largest absolute value at the probes. The default is 1e-4.
 	Tol float64
@@ -61,6 +66,9 @@ func (o *Options) begin(ctx context.Context) (*backend.Job, error) {
 			return nil, fault.New("%s must be finite and not negative, but is %v", number.name, number.value)
 		}
 	}
+	if kinds := []string{"relative", "shannon"}; o.Entropy != "" && !slices.Contains(kinds, o.Entropy) {
+		return nil, fault.New("Options.Entropy: unknown kind %q%s", o.Entropy, fault.Choices(o.Entropy, kinds))
+	}
 	if o.Tol == 0 {
 		o.Tol = defaultTol
 	}
@@ -69,7 +77,7 @@ func (o *Options) begin(ctx context.Context) (*backend.Job, error) {
 		o.Progress = func(string) {}
 	}
 	inner := backend.Options{
-		At: o.At, Tau: o.Tau, Tol: o.Tol, Points: o.Points, Gap: o.Gap, Means: o.Means,
+		At: o.At, Tau: o.Tau, Tol: o.Tol, Points: o.Points, Gap: o.Gap, Means: o.Means, Shannon: o.Entropy == "shannon",
 		Threads: o.Threads, Memory: o.Memory, Seconds: o.Seconds, SaveAs: o.SaveAs, Seed: o.Seed, Progress: o.Progress,
 	}
 	if o.Guess != nil {

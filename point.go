@@ -21,7 +21,20 @@ type Probe struct {
 
 	Stop         *bool `json:"stop,omitempty"`          // whether to stop here, if the model allows it
 	OpponentStop *bool `json:"opponent_stop,omitempty"` // the same for the opponent
+
+	// Relative is the relative value where Value is a long-run average. Its mean under the optimal stationary law is 0.
+	Relative      *float64 `json:"relative,omitempty"`
+	RelativeError *float64 `json:"relative_error,omitempty"`
+
+	// Impulse is what to do at once. It is nil unless the model has impulses, and has no Name where waiting is best.
+	Impulse *Move `json:"impulse,omitempty"`
+	// Events are what happens on the probe's date, in order, up to the first that draws a shock or stops.
+	Events []Move `json:"events,omitempty"`
 }
+
+// A Move is an impulse or an event as the policy makes it: its Name, what to Choose, the states that it goes To before any
+// shock, and for an event that allows it, whether to Stop instead. One with no Name is null in JSON.
+type Move = backend.Move
 
 func probesOf(inner []backend.Probe) []Probe {
 	return each(inner, func(p backend.Probe) Probe { return Probe(p) })

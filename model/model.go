@@ -53,7 +53,7 @@ func spellEach[T any](items []T, spell func(T) Expr) []string {
 // A Pair is the two ends of a range, or a mean and a standard deviation. The zero Pair is absent.
 type Pair [2]Expr
 
-// A Model is a controlled diffusion with a cost or a reward. With no States it is a static problem.
+// A Model is a controlled process with a cost or a reward. With no States it is a static problem.
 type Model struct {
 	Title      string
 	Parameters map[string]Expr
@@ -65,10 +65,18 @@ type Model struct {
 	Wall       Expr            // a condition that holds where the state cannot go
 	Opponent   Opponent
 
+	Shocks   []Shock
+	Jumps    []Jump
+	Impulses []Impulse
+	Events   []Event         // those of one date happen in this order
+	Next     map[string]Expr // in place of Dynamics, makes time discrete: each state's value in the next period
+
 	Maximize bool // the amounts below are rewards, not costs
 	Running  Expr // paid per unit of time
 	Exit     Expr // paid on leaving the domain
 	Discount Expr // a rate
+	Factor   Expr // in place of Discount, in discrete time
+	Average  bool // the objective is the long-run average of the amounts
 	Horizon  Expr // the final time
 	Terminal Expr // paid at the final time
 	Stop     Expr // paid on choosing to stop
@@ -82,11 +90,13 @@ type Opponent struct {
 	Stop    Expr // paid when the opponent chooses to stop, even if the controller stops too
 }
 
-// A State is a coordinate with a Range, or a regime that jumps among Values.
+// A State is a coordinate with a Range, or one of some Values. With Rates, Probabilities or AR1 that is a regime, which
+// changes by itself, and otherwise a mode, which changes only by moves.
 type State struct {
 	Name     string
 	Size     Expr // makes the state a vector
 	Range    Pair
+	Integer  bool       // it takes only the whole numbers in Range
 	Boundary []Boundary // none for exits, one for both ends, or one for each
 	Start    Start
 	Points   Expr   // grid points, ends included
@@ -95,6 +105,9 @@ type State struct {
 
 	Values []Expr
 	Rates  [][]Expr // Rates[i][j] is the rate of jumps from value i to value j; a single entry may name the whole matrix
+
+	Probabilities [][]Expr // in discrete time, row i is the law of the value after value i
+	AR1           Pair     // in discrete time, the persistence and the shock's standard deviation of a chain with Points values
 }
 
 // Start says where the process begins. At most one field is set.
@@ -128,6 +141,7 @@ type Action struct {
 	Values  []Expr
 	Weights []Expr // of the reference measure on a finite set; uniform if absent
 	Range   Pair
+	Integer bool // only the whole numbers in Range
 	Points  Expr // makes Range a finite, evenly spaced set
 	Normal  Pair // the real line, with a Gaussian reference measure
 	Ball    Expr // the radius of a Euclidean ball
@@ -149,35 +163,75 @@ type field struct {
 
 func (m *Model) fields() []field {
 	return []field{
-		{"title", &m.Title}, {"parameters", &m.Parameters}, {"states", &m.States}, {"actions", &m.Actions},
-		{"opponent", m.Opponent.fields()}, {"let", &m.Let}, {"dynamics", &m.Dynamics}, {"domain", m.domainFields()},
+		{"title", &m.Title}, {"parameters", &m.Parameters}, {"states", listOf(&m.States, "{ range = [0, 1] }")}, {"actions", actionsOf(&m.Actions)},
+		{"opponent", m.Opponent.fields()}, {"shocks", listOf(&m.Shocks, "{ normal = [0, 1] }")}, {"let", &m.Let},
+		{"jumps", listOf(&m.Jumps, "{ rate = 1 }")}, {"dynamics", &m.Dynamics}, {"next", &m.Next}, {"domain", m.domainFields()},
+		{"impulses", listOf(&m.Impulses, "{ to = { x = 0 }, amount = 1 }")}, {"events", listOf(&m.Events, "{ at = [1], stop = 0 }")},
 		{"minimize", m.objectiveFields()}, {"maximize", m.objectiveFields()},
 	}
 }
 
 func (m *Model) domainFields() []field { return []field{{"inside", &m.Inside}, {"wall", &m.Wall}} }
 
-func (o *Opponent) fields() []field { return []field{{"actions", &o.Actions}, {"stop", &o.Stop}} }
+func (o *Opponent) fields() []field {
+	return []field{{"actions", actionsOf(&o.Actions)}, {"stop", &o.Stop}}
+}
 
 func (m *Model) objectiveFields() []field {
 	return []field{
-		{"running", &m.Running}, {"exit", &m.Exit}, {"discount", &m.Discount},
+		{"running", &m.Running}, {"exit", &m.Exit}, {"discount", &m.Discount}, {"factor", &m.Factor}, {"average", &m.Average},
 		{"horizon", &m.Horizon}, {"terminal", &m.Terminal}, {"stop", &m.Stop},
 	}
 }
 
 func (s *State) fields() []field {
 	return []field{
-		{"size", &s.Size}, {"range", &s.Range}, {"boundary", &s.Boundary}, {"start", &s.Start}, {"points", &s.Points},
-		{"spacing", &s.Spacing}, {"cluster", &s.Cluster}, {"values", &s.Values}, {"rates", &s.Rates},
+		{"size", &s.Size}, {"range", &s.Range}, {"integer", &s.Integer}, {"boundary", &s.Boundary}, {"start", &s.Start},
+		{"points", &s.Points}, {"spacing", &s.Spacing}, {"cluster", &s.Cluster}, {"values", &s.Values}, {"rates", &s.Rates},
+		{"probabilities", &s.Probabilities}, {"ar1", &s.AR1},
 	}
 }
 
 func (a *Action) fields() []field {
 	return []field{
-		{"size", &a.Size}, {"values", &a.Values}, {"weights", &a.Weights}, {"range", &a.Range}, {"points", &a.Points},
-		{"normal", &a.Normal}, {"ball", &a.Ball},
+		{"size", &a.Size}, {"values", &a.Values}, {"weights", &a.Weights}, {"range", &a.Range}, {"integer", &a.Integer},
+		{"points", &a.Points}, {"normal", &a.Normal}, {"ball", &a.Ball},
 	}
+}
+
+func (s *State) name() *string  { return &s.Name }
+func (a *Action) name() *string { return &a.Name }
+
+// An entry is a named table of fields, such as a state.
+type entry interface {
+	name() *string
+	fields() []field
+}
+
+// A list is a table of entries of one type, in the order of the file.
+type list struct {
+	example string // of an entry, for messages
+	entries func() []entry
+	add     func() entry
+}
+
+func listOf[T any, P interface {
+	*T
+	entry
+}](items *[]T, example string) list {
+	return list{example, func() (all []entry) {
+		for i := range *items {
+			all = append(all, P(&(*items)[i]))
+		}
+		return all
+	}, func() entry {
+		*items = append(*items, *new(T))
+		return P(&(*items)[len(*items)-1])
+	}}
+}
+
+func actionsOf(actions *[]Action) list {
+	return listOf(actions, "{ range = [0, 1] } or { values = [0, 1] }")
 }
 
 func keysOf(fields []field) []string {

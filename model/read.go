@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -131,12 +132,19 @@ func (d decoder) value(it *item, target any) {
 		*target = d.start(it)
 	case *[]Boundary:
 		*target = d.boundaries(it)
-	case *[]State:
+	case *bool:
+		d.expect(it.kind == unstable.Bool, it, "true or false, with no quotes")
+		*target = it.text == "true"
+	case *Dates:
+		*target = d.dates(it)
+	case list:
 		d.expect(it.isTable(), it, "a table")
-		*target = each(it, d.state)
-	case *[]Action:
-		d.expect(it.isTable(), it, "a table")
-		*target = each(it, d.action)
+		for _, child := range it.children {
+			d.expect(child.isTable(), child, "a table, such as "+target.example)
+			e := target.add()
+			*e.name() = child.name
+			d.table(child, e.fields())
+		}
 	}
 }
 
@@ -148,18 +156,17 @@ func each[T any](it *item, decode func(*item) T) []T {
 	return all
 }
 
-func (d decoder) state(it *item) State {
-	d.expect(it.isTable(), it, "a table, such as { range = [0, 1] }")
-	s := State{Name: it.name}
-	d.table(it, s.fields())
-	return s
-}
-
-func (d decoder) action(it *item) Action {
-	d.expect(it.isTable(), it, "a table, such as { range = [0, 1] } or { values = [0, 1] }")
-	a := Action{Name: it.name}
-	d.table(it, a.fields())
-	return a
+func (d decoder) dates(it *item) (dates Dates) {
+	switch {
+	case it.isTable():
+		d.table(it, []field{{"every", &dates.Every}})
+		d.expect(dates.Every != "", it, "an array of times, or { every = interval }")
+	case it.isArray() || it.kind == unstable.String:
+		dates.List = d.list(it)
+	default:
+		dates.List = []Expr{d.expr(it)}
+	}
+	return dates
 }
 
 // expr returns a number or a quoted expression, and leaves that spelling in the item.
@@ -199,10 +206,10 @@ func (d decoder) rows(it *item) [][]Expr {
 }
 
 func (d decoder) pair(it *item) Pair {
-	what := "[low, high]"
-	if it.name == "normal" {
-		what = "[mean, standard deviation]"
-	}
+	what := cmp.Or(map[string]string{
+		"normal": "[mean, standard deviation]", "lognormal": "[mean, standard deviation] of the logarithm",
+		"gamma": "[shape, scale]", "ar1": "[persistence, standard deviation of the shock]",
+	}[it.name], "[low, high]")
 	d.expect(it.isArray() && len(it.children) == 2, it, what)
 	return Pair(each(it, d.expr))
 }

@@ -47,13 +47,9 @@ func entries(table any) (lines []string) {
 		for _, name := range slices.Sorted(maps.Keys(*table)) {
 			lines = append(lines, assignment(name, spellExpr((*table)[name])))
 		}
-	case *[]State:
-		for _, s := range *table {
-			lines = append(lines, assignment(s.Name, inline(s.fields()...)))
-		}
-	case *[]Action:
-		for _, a := range *table {
-			lines = append(lines, assignment(a.Name, inline(a.fields()...)))
+	case list:
+		for _, e := range table.entries() {
+			lines = append(lines, assignment(*e.name(), inline(e.fields()...)))
 		}
 	}
 	return lines
@@ -85,9 +81,18 @@ func spell(target any) string {
 			return inline(field{"normal", &v.Normal})
 		}
 		return spell(&v.At) + spell(&v.Range)
-	case *[]Action:
-		if len(*v) > 0 {
-			return "{ " + strings.Join(entries(v), ", ") + " }"
+	case *bool:
+		if *v {
+			return "true"
+		}
+	case *Dates:
+		if v.Every != "" {
+			return inline(field{"every", &v.Every})
+		}
+		return spell(&v.List)
+	case list, *map[string]Expr:
+		if lines := entries(v); len(lines) > 0 {
+			return "{ " + strings.Join(lines, ", ") + " }"
 		}
 	case *[]Boundary:
 		if len(*v) == 1 {

@@ -14,6 +14,7 @@ import (
 type Options struct {
 	At            []Point
 	Tau, Tol, Gap float64
+	Shannon       bool // finite actions are measured against counting measure
 	Points        []int
 	Means         []string
 	Guess         Solution // may be nil

@@ -97,6 +97,27 @@ type Probe struct {
 	Error               *float64
 	Action, ActionError Point
 	Stop, OpponentStop  *bool
+
+	Relative, RelativeError *float64
+	Impulse                 *Move
+	Events                  []Move
+}
+
+// A Move is an impulse or an event as a policy makes it.
+type Move struct {
+	Name   string `json:"name"`
+	Choose Point  `json:"choose,omitempty"`
+	To     Point  `json:"to,omitempty"`
+	Stop   *bool  `json:"stop,omitempty"`
+}
+
+// MarshalJSON writes a move with no name as null.
+func (m Move) MarshalJSON() ([]byte, error) {
+	type plain Move
+	if m.Name == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(plain(m))
 }
 
 // Finite returns x for a result, or nil if it is not finite.

@@ -24,6 +24,7 @@ var flagOf = map[string]string{
 	"LearnOptions.Iterations":   "--iterations",
 	"LearnOptions.Method":       "--method",
 	"Options.At":                "--at",
+	"Options.Entropy":           "--entropy",
 	"Options.Gap":               "--gap",
 	"Options.Means":             "--mean",
 	"Options.Memory":            "--memory",

@@ -84,6 +84,7 @@ func (j *job) with(names ...string) *cobra.Command {
 	all.StringArrayVar(&j.set, "set", nil, "override a parameter: `NAME=VALUE` (repeatable)")
 	all.Var(value[*float64]{&j.input.Factor, "X", parseFactor}, "factor", "the discount factor of an MDP, from 0 to 1")
 	all.Var(number(&o.Tau), "tau", "the entropy weight (default 0)")
+	all.StringVar(&o.Entropy, "entropy", "", "the `KIND` that --tau weighs: relative (default), or shannon for the logit model")
 	all.Var(positive(&o.Tol), "tol", "the error wanted, as a share of the largest value at the probes (default 1e-4)")
 	all.Var(list(&o.Points, "N,...", parseCount), "points", "fix the grid: one count for all states, or one for each")
 	all.Var(positive(&o.Gap), "gap", "the proven gap wanted, in the value's units (default: far below the error)")

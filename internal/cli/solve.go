@@ -30,7 +30,7 @@ func solveCommand() *cobra.Command {
 			return nil, err
 		}
 		return j.solution(s), nil
-	}).with("set", "factor", "tau", "tol", "points", "gap", "mean", "threads", "memory", "seconds")
+	}).with("set", "factor", "tau", "entropy", "tol", "points", "gap", "mean", "threads", "memory", "seconds")
 }
 
 func (j *job) solution(s *lehr.Solution) *answer {
