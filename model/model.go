@@ -57,6 +57,7 @@ type Pair [2]Expr
 type Model struct {
 	Title      string
 	Parameters map[string]Expr
+	Tables     []Table
 	States     []State // in the order of the coordinates
 	Actions    []Action
 	Let        map[string]Expr // named expressions
@@ -163,7 +164,8 @@ type field struct {
 
 func (m *Model) fields() []field {
 	return []field{
-		{"title", &m.Title}, {"parameters", &m.Parameters}, {"states", listOf(&m.States, "{ range = [0, 1] }")}, {"actions", actionsOf(&m.Actions)},
+		{"title", &m.Title}, {"parameters", &m.Parameters}, {"tables", listOf(&m.Tables, "{ at = [0, 1], values = [2, 3] }")},
+		{"states", listOf(&m.States, "{ range = [0, 1] }")}, {"actions", actionsOf(&m.Actions)},
 		{"opponent", m.Opponent.fields()}, {"shocks", listOf(&m.Shocks, "{ normal = [0, 1] }")}, {"let", &m.Let},
 		{"jumps", listOf(&m.Jumps, "{ rate = 1 }")}, {"dynamics", &m.Dynamics}, {"next", &m.Next}, {"domain", m.domainFields()},
 		{"impulses", listOf(&m.Impulses, "{ to = { x = 0 }, amount = 1 }")}, {"events", listOf(&m.Events, "{ at = [1], stop = 0 }")},

@@ -116,6 +116,10 @@ func (d decoder) value(it *item, target any) {
 		*target = it.text
 	case *Expr:
 		*target = d.expr(it)
+	case *nested:
+		*target = nested(d.vector(it))
+	case *[]string:
+		*target = d.names(it)
 	case *Pair:
 		*target = d.pair(it)
 	case *[]Expr:
@@ -154,6 +158,18 @@ func each[T any](it *item, decode func(*item) T) []T {
 		all = append(all, decode(child))
 	}
 	return all
+}
+
+// names returns an array of texts, or a single one.
+func (d decoder) names(it *item) []string {
+	name := func(element *item) string {
+		d.expect(element.kind == unstable.String, element, `names in quotes, such as ["spot", "time"]`)
+		return element.text
+	}
+	if it.isArray() {
+		return each(it, name)
+	}
+	return []string{name(it)}
 }
 
 func (d decoder) dates(it *item) (dates Dates) {

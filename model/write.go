@@ -68,6 +68,10 @@ func spell(target any) string {
 		if *v != "" {
 			return spellExpr(*v)
 		}
+	case *nested:
+		return spell((*Expr)(v))
+	case *[]string:
+		return array(*v, quote)
 	case *Pair:
 		if *v != (Pair{}) {
 			return array(v[:], spellExpr)

@@ -20,7 +20,7 @@ func Problem(p backend.Problem) ([]data.Array, error) {
 		return p.Arrays(), nil
 	case *backend.Model:
 		set, err := result.JSON("set", p.Set)
-		return []data.Array{{Name: "model", Values: p.Source.Text()}, set}, err
+		return append([]data.Array{{Name: "model", Values: p.Source.Text()}, set}, tableArrays(p.Source)...), err
 	}
 	return nil, fmt.Errorf("a problem of the type %T cannot be saved", p)
 }
@@ -44,6 +44,9 @@ func ReadProblem(f *result.File) (backend.Problem, error) {
 	}
 	m, err := model.Parse(f.Name()+" (model)", []byte(text))
 	if err != nil {
+		return nil, err
+	}
+	if err := readTables(f, m); err != nil {
 		return nil, err
 	}
 	return backend.Compile(m, set)

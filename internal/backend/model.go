@@ -25,7 +25,7 @@ func Compile(m *model.Model, set map[string]string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{Problem: p, Source: m, Set: set, Grid: grid.New(p)}, nil
+	return &Model{Problem: p, Source: p.Model, Set: set, Grid: grid.New(p)}, nil
 }
 
 // StateKeys returns the states in the model's order, with "t" last if there is a horizon.

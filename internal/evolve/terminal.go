@@ -46,7 +46,14 @@ func branches(n *expr.Node) *expr.Node {
 		case expr.Floor:
 			piece = m
 		default:
-			return
+			t := m.Table()
+			if t == nil {
+				return
+			}
+			piece = n.Graph().Const(0)
+			for k, arg := range m.Args {
+				piece = piece.Scale(math.Pi).Add(t.Piece(k, arg))
+			}
 		}
 		weight += math.Phi
 		code = code.Add(piece.Scale(math.Log(weight)))

@@ -23,6 +23,9 @@ func (n *Node) Diff(x *Node) *Node {
 }
 
 func derivative(n *Node, d func(*Node) *Node) *Node {
+	if t := n.Table(); t != nil {
+		return t.diff(n, d)
+	}
 	a, b := n.Args[0], n.Args[len(n.Args)-1]
 	switch n.Op {
 	case Add, Sub:
@@ -45,6 +48,8 @@ func derivative(n *Node, d func(*Node) *Node) *Node {
 		return a.Less(b).If(d(b), d(a))
 	case Atan2:
 		return b.Mul(d(a)).Sub(a.Mul(d(b))).Div(a.Mul(a).Add(b.Mul(b)))
+	case Polygamma:
+		return Apply(Polygamma, a, b.Plus(1)).Mul(d(a))
 	case If:
 		return a.If(d(n.Args[1]), d(b))
 	}
@@ -84,6 +89,22 @@ func slope(n, a *Node) *Node {
 		return g.Const(-1).Div(Apply(Sqrt, one.Sub(a.Mul(a))))
 	case Atan:
 		return one.Div(a.Mul(a).Plus(1))
+	case Log1p:
+		return one.Div(a.Plus(1))
+	case Expm1:
+		return Apply(Exp, a)
+	case Logistic:
+		return n.Mul(Apply(Logistic, a.Neg()))
+	case Softplus:
+		return Apply(Logistic, a)
+	case Gamma:
+		return n.Mul(Apply(Polygamma, a, g.Const(0)))
+	case LogGamma:
+		return Apply(Polygamma, a, g.Const(0))
+	case NormInv:
+		return Apply(Exp, n.Mul(n).Scale(0.5)).Scale(math.Sqrt2 * math.SqrtPi)
+	case Erfc:
+		return Apply(Exp, a.Mul(a).Neg()).Scale(-2 / math.SqrtPi)
 	case Erf:
 		return Apply(Exp, a.Mul(a).Neg()).Scale(2 / math.SqrtPi)
 	}

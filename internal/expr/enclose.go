@@ -54,6 +54,9 @@ func (s extent) abs() extent {
 }
 
 func encloseOp(n *Node, of func(*Node) extent) extent {
+	if t := n.Table(); t != nil {
+		return t.enclose(n, of)
+	}
 	g, a, b := n.graph, of(n.Args[0]), of(n.Args[len(n.Args)-1])
 	switch n.Op {
 	case Add, Min, Max:
@@ -72,6 +75,11 @@ func encloseOp(n *Node, of func(*Node) extent) extent {
 		return a.power(b)
 	case Atan2:
 		return fixedExtent(g, -math.Pi, math.Pi)
+	case Polygamma:
+		if b.lo != b.hi {
+			return fixedExtent(g, math.Inf(-1), math.Inf(1))
+		}
+		return extentOf(Apply(n.Op, a.lo.Max(g.Const(0)), b.lo), Apply(n.Op, a.hi, b.lo))
 	case Less, LessEqual:
 		return extent{Apply(n.Op, a.hi, b.lo), Apply(n.Op, a.lo, b.hi)}
 	case Not, Equal, And, Or:
@@ -97,6 +105,14 @@ func (s extent) function(op Op) extent {
 		return s.abs().rising(op)
 	case Sqrt, Log:
 		return extent{s.lo.Max(g.Const(0)), s.hi}.rising(op)
+	case Log1p:
+		return extent{s.lo.Max(g.Const(-1)), s.hi}.rising(op)
+	case NormInv:
+		return s.clip(0, 1).rising(op)
+	case Erfc:
+		return extent{s.hi, s.lo}.rising(op)
+	case Gamma, LogGamma:
+		return extent{Apply(op, g.Const(gammaDip).Max(s.lo).Min(s.hi)), Apply(op, s.lo.Max(g.Const(0))).Max(Apply(op, s.hi))}
 	case Asin:
 		return s.clip(-1, 1).rising(op)
 	case Acos:

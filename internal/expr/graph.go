@@ -15,6 +15,8 @@ type Graph struct {
 	slots []*Node // all but the variables, by open addressing; at most half full
 	size  int
 	spare []Node // nodes are allocated many at a time
+
+	tables tableList
 }
 
 // A Node is an immutable expression. Two nodes of one graph are equal exactly when their pointers are.
@@ -25,7 +27,7 @@ type Node struct {
 	Name  string  // of a Var
 	graph *Graph
 	vars  Set
-	args  [3]*Node // the memory of Args
+	args  [MaxArity]*Node // the memory of Args
 	hash  uint64
 }
 
@@ -39,7 +41,7 @@ func mixHash(x uint64) uint64 {
 }
 
 // intern returns the one node with that operation, arguments and value.
-func (g *Graph) intern(op Op, args [3]*Node, value float64) *Node {
+func (g *Graph) intern(op Op, args [MaxArity]*Node, value float64) *Node {
 	arity, word := op.Arity(), math.Float64bits(value)
 	hash := mixHash(word + uint64(op))
 	for _, a := range args[:arity] {
@@ -97,7 +99,7 @@ func (g *Graph) Const(x float64) *Node {
 	if x == 0 {
 		x = 0 // one node for both signs of zero
 	}
-	return g.intern(Const, [3]*Node{}, x)
+	return g.intern(Const, [MaxArity]*Node{}, x)
 }
 
 // Var returns the variable of that name. Variables that a model cannot mention start with '#'.

@@ -44,7 +44,7 @@ func (x Interval) Largest() float64 { return max(-x.Lo, x.Hi) }
 
 func (x Interval) unbounded() bool { return x.Lo == -infinity || x.Hi == infinity }
 
-// bound is apply for intervals, and for all operations but Neg and If. One of a single argument gets it twice.
+// bound is apply for intervals, and for all operations but Neg, If and the tables. One of a single argument gets it twice.
 func (op Op) bound(x, y Interval) Interval {
 	var r Interval
 	switch {
@@ -75,6 +75,15 @@ func (x Interval) arithmetic(op Op, y Interval) Interval {
 		return x.over(y)
 	case Pow:
 		return x.power(y)
+	case Polygamma:
+		if y.Lo != y.Hi || !isPolygammaOrder(y.Lo) {
+			return Interval{Lo: -infinity, Hi: infinity, NaN: true, Jumps: true}
+		}
+		r := x.rising(func(v float64) float64 { return polygamma(v, y.Lo) }, 0, infinity)
+		if x.Hi >= 0 && r.Lo > r.Hi { // the odd orders fall
+			r.Lo, r.Hi = r.Hi, r.Lo
+		}
+		return r
 	case Min:
 		return Between(min(x.Lo, y.Lo), min(x.Hi, y.Hi))
 	case Max:
@@ -213,6 +222,21 @@ func (x Interval) function(op Op) Interval {
 		x = x.abs()
 	case Sqrt, Log:
 		return x.rising(unary[op], 0, infinity)
+	case Log1p:
+		return x.rising(math.Log1p, -1, infinity)
+	case NormInv:
+		r := x.rising(normInv, 0, 1)
+		if x.Hi >= 0 && x.Lo <= 1 {
+			r.Lo = min(r.Lo, r.Hi) // rounding may turn two close ends around
+		}
+		return r
+	case Gamma, LogGamma:
+		if x.Hi < 0 {
+			return noNumber
+		}
+		f := unary[op]
+		least := f(min(max(gammaDip, x.Lo), x.Hi))
+		return Interval{Lo: least, Hi: max(least, f(max(x.Lo, 0)), f(x.Hi)), NaN: x.Lo < 0}
 	case Asin:
 		return x.rising(math.Asin, -1, 1)
 	case Acos:
@@ -220,7 +244,8 @@ func (x Interval) function(op Op) Interval {
 	case Sin, Cos, Tan:
 		return x.wave(op)
 	}
-	r := Between(unary[op](x.Lo), unary[op](x.Hi))
+	a, b := unary[op](x.Lo), unary[op](x.Hi)
+	r := Between(min(a, b), max(a, b))
 	r.Jumps = (op == Sign || op == Floor) && r.Lo != r.Hi
 	return r
 }

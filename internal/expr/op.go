@@ -3,7 +3,7 @@ package expr
 import "math"
 
 // An Op is the operation at a node. Truth values are 1 and 0.
-type Op uint8
+type Op uint32
 
 // The operations, in order of their number of arguments.
 const (
@@ -26,6 +26,14 @@ const (
 	Asin
 	Acos
 	Atan
+	Log1p
+	Expm1
+	Logistic
+	Softplus
+	Gamma
+	LogGamma
+	NormInv
+	Erfc
 	Erf
 	Floor
 
@@ -37,6 +45,7 @@ const (
 	Min
 	Max
 	Atan2
+	Polygamma // of its first argument; the second is the order, a constant
 	Less
 	LessEqual
 	Equal
@@ -45,6 +54,9 @@ const (
 
 	If
 )
+
+// firstTable is where the operations begin that call a table. Each tells the table's place in its graph, and its arity.
+const firstTable Op = 1 << 8
 
 // Arity returns the number of arguments.
 func (op Op) Arity() int {
@@ -55,6 +67,8 @@ func (op Op) Arity() int {
 		return 1
 	case op < If:
 		return 2
+	case op >= firstTable:
+		return int(op%MaxArity) + 1
 	}
 	return 3
 }
@@ -78,9 +92,19 @@ var unary = [Add]func(float64) float64{
 	Abs: math.Abs, Sign: sign, Sqrt: math.Sqrt, Exp: math.Exp, Log: math.Log,
 	Sin: math.Sin, Cos: math.Cos, Tan: math.Tan, Sinh: math.Sinh, Cosh: math.Cosh, Tanh: math.Tanh,
 	Asin: math.Asin, Acos: math.Acos, Atan: math.Atan, Erf: math.Erf, Floor: math.Floor,
+	Log1p: math.Log1p, Expm1: math.Expm1, Logistic: logistic, Softplus: softplus, Gamma: gamma, LogGamma: logGamma,
+	NormInv: normInv, Erfc: math.Erfc,
 }
 
-// apply is the meaning of each operation. Min and Max pass a NaN on; a comparison with one is false.
+// apply is Op.apply for any operation of the graph.
+func (g *Graph) apply(op Op, x [MaxArity]float64) float64 {
+	if op >= firstTable {
+		return g.tablesSoFar().of(op).At(x[:]...)
+	}
+	return op.apply(x[0], x[1], x[2])
+}
+
+// apply is the meaning of each operation but a table's. Min and Max pass a NaN on; a comparison with one is false.
 func (op Op) apply(x, y, z float64) float64 {
 	switch op {
 	case Add:
@@ -99,6 +123,8 @@ func (op Op) apply(x, y, z float64) float64 {
 		return max(x, y)
 	case Atan2:
 		return math.Atan2(x, y)
+	case Polygamma:
+		return polygamma(x, y)
 	case Less:
 		return truth(x < y)
 	case LessEqual:

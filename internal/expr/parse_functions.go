@@ -26,19 +26,29 @@ var functions = map[string]function{
 	"shift": {arguments: 2, build: shiftCall},
 }
 
-// matrixFunctions came after the first release, so a name that a model defines hides them.
-var matrixFunctions = map[string]function{
+// laterFunctions came after the first release, so a name that a model defines hides them.
+var laterFunctions = map[string]function{
 	"transpose": {arguments: 1, build: transposeCall}, "diag": {arguments: 1, build: diagCall}, "eye": {arguments: 1, build: eyeCall},
 	"trace": {Add, 1, traceCall}, "outer": {Mul, 2, outerCall},
 	"inv": {arguments: 1, build: invCall}, "cholesky": {arguments: 1, build: choleskyCall},
+
+	"normcdf": formula(1, normCDF), "normpdf": formula(1, normPDF), "norminv": {NormInv, 1, nil}, "erfc": {Erfc, 1, nil},
+	"ceil": formula(1, ceil), "round": formula(1, round), "mod": formula(2, mod), "clip": formula(3, clip), "clamp": formula(3, clip),
+	"log10": formula(1, logarithm(10)), "log2": formula(1, logarithm(2)), "log1p": {Log1p, 1, nil}, "expm1": {Expm1, 1, nil},
+	"pow": {Pow, 2, nil}, "hypot": formula(2, hypot), "gamma": {Gamma, 1, nil}, "lgamma": {LogGamma, 1, nil},
+	"logistic": {Logistic, 1, nil}, "logit": formula(1, logit), "softplus": {Softplus, 1, nil},
 }
 
-// function returns the built-in of that name.
-func (r *Resolver) function(name string) (function, bool) {
-	f, ok := matrixFunctions[name]
-	if !ok {
-		f, ok = functions[name]
-		return f, ok
+// IsReserved reports whether a call of that name means a built-in, whatever a model defines.
+func IsReserved(name string) bool {
+	_, ok := functions[name]
+	return ok
+}
+
+// function returns the built-in or the table of that name.
+func (r *Resolver) function(s *Syntax) (function, bool) {
+	if f, ok := functions[s.Word]; ok {
+		return f, true
 	}
 	if r.known == nil {
 		r.known = map[string]bool{}
@@ -46,34 +56,44 @@ func (r *Resolver) function(name string) (function, bool) {
 			r.known[name] = true
 		}
 	}
-	return f, !r.known[name]
+	if !r.known[s.Word] {
+		f, ok := laterFunctions[s.Word]
+		return f, ok
+	}
+	if v, _ := r.Lookup(s); v.Table != nil {
+		return function{op: v.Table.op, arguments: v.Table.op.Arity()}, true
+	}
+	return function{}, false
 }
 
 // foreignFunctions are those of other languages, with what to write for them.
 var foreignFunctions = map[string]string{
-	"pow": "x^y", "power": "x^y", "log10": "log(x)/log(10)", "log2": "log(x)/log(2)", "ceil": "-floor(-x)",
-	"clip": "min(max(x, lo), hi)", "clamp": "min(max(x, lo), hi)", "mod": "x - y*floor(x/y)", "hypot": "sqrt(x^2 + y^2)",
-	"where": "if(condition, yes, no)", "ifelse": "if(condition, yes, no)", "maximum": "max(x, y)", "minimum": "min(x, y)",
+	"power": "x^y", "ceiling": "ceil(x)", "fmod": "mod(x, y)", "sigmoid": "logistic(x)", "expit": "logistic(x)", "gammaln": "lgamma(x)",
+	"pnorm": "normcdf(x)", "ndtr": "normcdf(x)", "Phi": "normcdf(x)", "dnorm": "normpdf(x)", "qnorm": "norminv(p)",
+	"interp": "the points under [tables], and call the table by its name",
+	"where":  "if(condition, yes, no)", "ifelse": "if(condition, yes, no)", "maximum": "max(x, y)", "minimum": "min(x, y)",
 	"matmul": "A@B", "identity": "eye(n)", "chol": "cholesky(A)", "solve": "inv(A)@b",
 }
 
+var argumentCounts = [MaxArity + 1]string{"one or more arguments", "one argument", "two arguments", "three arguments", "four arguments"}
+
 func (r *Resolver) call(s *Syntax) Value {
-	f, ok := r.function(s.Word)
+	f, ok := r.function(s)
 	names := func() []string {
-		return slices.AppendSeq(slices.Collect(maps.Keys(functions)), maps.Keys(matrixFunctions))
+		tables := r.Graph.tableNames()
+		return slices.Concat(slices.Sorted(maps.Keys(functions)), slices.Sorted(maps.Keys(laterFunctions)), tables)
 	}
 	switch {
-	case !ok && len(s.args) == 1 && s.args[0].Word == "t" && fault.Suggest(s.Word, names()) == "":
+	case !ok && len(s.args) == 1 && s.args[0].Word == "t" && (r.known[s.Word] || fault.Suggest(s.Word, names()) == ""):
 		fault.Raise(s.Fault("%s is not a function; for its value at time t, write %[1]s alone", excerpt(s.Word)))
-	case !ok && slices.Contains(r.Known(), s.Word):
+	case !ok && r.known[s.Word]:
 		fault.Raise(s.Fault("%s is not a function; a product is written %[1]s*(...)", s.Word))
 	case !ok && foreignFunctions[s.Word] != "":
 		fault.Raise(s.Fault("unknown function %q; write %s", s.Word, foreignFunctions[s.Word]))
 	case !ok:
 		fault.Raise(s.Fault("unknown function %q%s", excerpt(s.Word), fault.Suggest(s.Word, names())))
 	case len(s.args) == 0 || f.arguments != 0 && len(s.args) != f.arguments:
-		wanted := [...]string{"one or more arguments", "one argument", "two arguments", "three arguments"}[f.arguments]
-		fault.Raise(s.Fault("%s takes %s, not %d", s.Word, wanted, len(s.args)))
+		fault.Raise(s.Fault("%s takes %s, not %d", s.Word, argumentCounts[f.arguments], len(s.args)))
 	case f.build != nil:
 		return f.build(r, s, f.op, r.arguments(s))
 	}

@@ -17,11 +17,12 @@ const (
 
 var constants = map[string]float64{"pi": math.Pi, "π": math.Pi, "inf": math.Inf(1)}
 
-// A Value is a scalar, which is one node, or a vector or a matrix of them.
+// A Value is a scalar, which is one node, or a vector or a matrix of them. That of a name may be a Table.
 type Value struct {
 	Nodes   []*Node // of a matrix, row by row
 	Vector  bool    // also set for a matrix
 	Columns int     // 0 unless it is a matrix
+	Table   *Table  // which has no Nodes, and can only be called
 }
 
 // ScalarValue returns n as a Value.
@@ -108,13 +109,16 @@ func (r *Resolver) arguments(s *Syntax) []Value {
 
 func (r *Resolver) name(s *Syntax) Value {
 	if v, ok := r.Lookup(s); ok {
+		if v.Table != nil {
+			fault.Raise(s.Fault("%s is a table of %s; call it, as in %[1]s(...)", s.Word, argumentCounts[v.Table.op.Arity()]))
+		}
 		return v
 	}
 	if x, ok := constants[s.Word]; ok {
 		return ScalarValue(r.Graph.Const(x))
 	}
 	hint := fault.Suggest(s.Word, append(r.Known(), "pi", "inf"))
-	if _, ok := r.function(s.Word); ok {
+	if _, ok := r.function(s); ok {
 		hint = "; the function is written " + s.Word + "(...)"
 	} else if s.Word == "e" {
 		hint = "; write e^x as exp(x)"
@@ -125,8 +129,13 @@ func (r *Resolver) name(s *Syntax) Value {
 	return Value{}
 }
 
-// each applies op element by element. A vector does not spread over a matrix, since A*x is far more often a slip for A@x.
+// each applies op element by element.
 func (r *Resolver) each(s *Syntax, op Op, args ...Value) Value {
+	return r.spread(s, op == Mul, args, func(operands ...*Node) *Node { return r.apply(s, op, operands...) })
+}
+
+// spread applies f element by element. A vector does not spread over a matrix, since A*x is far more often a slip for A@x.
+func (r *Resolver) spread(s *Syntax, product bool, args []Value, f func(...*Node) *Node) Value {
 	out := args[0]
 	for _, a := range args[1:] {
 		switch {
@@ -135,7 +144,7 @@ func (r *Resolver) each(s *Syntax, op Op, args ...Value) Value {
 		case !a.Vector || len(a.Nodes) == len(out.Nodes) && a.Columns == out.Columns:
 		case !a.IsMatrix() && !out.IsMatrix():
 			fault.Raise(s.Fault("%s mixes vectors of %d and %d elements", s, len(out.Nodes), len(a.Nodes)))
-		case op == Mul:
+		case product:
 			fault.Raise(s.Fault("%s multiplies %s by %s element by element; the matrix product is @", s, out.Shape(), a.Shape()))
 		default:
 			fault.Raise(s.Fault("%s mixes %s and %s", s, out.Shape(), a.Shape()))
@@ -143,12 +152,12 @@ func (r *Resolver) each(s *Syntax, op Op, args ...Value) Value {
 	}
 	r.Spend(s, len(out.Nodes))
 	out.Nodes = make([]*Node, len(out.Nodes))
+	operands := make([]*Node, len(args))
 	for i := range out.Nodes {
-		var operands [3]*Node
 		for j, a := range args {
 			operands[j] = a.At(i)
 		}
-		out.Nodes[i] = r.apply(s, op, operands[:len(args)]...)
+		out.Nodes[i] = f(operands...)
 	}
 	return out
 }

@@ -36,6 +36,7 @@ type Program struct {
 	stages      []programStage
 	outputs     []int32 // columns
 	passed      []int32 // the outputs that are inputs
+	tables      tableList
 }
 
 type uniformInput struct {
@@ -46,7 +47,7 @@ type uniformInput struct {
 type scalarStep struct {
 	op      Op
 	dst     int32
-	args    [3]int32
+	args    [MaxArity]int32
 	depends uint64 // the bits of the uniform inputs
 }
 
@@ -61,10 +62,10 @@ type programStage struct {
 	calls []columnCall
 }
 
-// A columnCall applies an elementary function to columns. Sin also writes the cosine, to y.
+// A columnCall applies an elementary function or a table to columns. Sin also writes the cosine, to y.
 type columnCall struct {
-	op        Op
-	dst, x, y int32
+	op              Op
+	dst, x, y, z, w int32
 }
 
 // Compile returns the program that computes the outputs. A variable that is not among the inputs is NaN.

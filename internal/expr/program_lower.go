@@ -52,7 +52,7 @@ type programValue struct {
 	op     Op         // of a callValue
 	arity  uint8
 	isMask bool
-	args   [3]int32
+	args   [MaxArity]int32
 
 	// Values made from this one, or 0: its other form (mask or number), its sine, and a scalar spread over a column.
 	converted, sine, spread int32
@@ -220,11 +220,14 @@ func (c *compiler) lowerNode(n *Node) int32 {
 	case Var:
 		return c.constant(math.NaN())
 	}
-	var args [3]int32
+	var args [MaxArity]int32
 	uniform := true
 	for i, a := range n.Args {
 		args[i], _ = c.lowered.get(a)
 		uniform = uniform && c.values[args[i]].kind == scalarValue
+	}
+	if n.Op >= firstTable {
+		c.program.tables = n.graph.tablesSoFar()
 	}
 	if uniform {
 		return c.scalar(n.Op, args[:len(n.Args)]...)
@@ -241,6 +244,9 @@ func (c *compiler) lowerNode(n *Node) int32 {
 	}
 	for i := range n.Args {
 		args[i] = c.number(args[i])
+	}
+	if n.Op >= firstTable {
+		return c.call(n.Op, args[:len(n.Args)]...)
 	}
 	return c.lowerArithmetic(n, args[0], args[1])
 }
@@ -280,8 +286,8 @@ func (c *compiler) lowerArithmetic(n *Node, a, b int32) int32 {
 			return c.lower(roots)
 		}
 		return c.call(Pow, a, b)
-	case Atan2:
-		return c.call(Atan2, a, b)
+	case Atan2, Polygamma:
+		return c.call(n.Op, a, b)
 	case Atan:
 		return c.call(Atan2, a, c.constant(1))
 	case Asin:

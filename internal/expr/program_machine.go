@@ -52,6 +52,11 @@ func (m *Machine) Run(n int, in [][]float64) [][]float64 {
 			frame.Run(stage.code, n)
 		}
 		for _, call := range stage.calls {
+			if call.op >= firstTable {
+				args := [...][]float64{frame.Column(call.x, n), frame.Column(call.y, n), frame.Column(call.z, n), frame.Column(call.w, n)}
+				p.tables.of(call.op).run(frame.Column(call.dst, n), &args)
+				continue
+			}
 			call.run(frame.Column(call.dst, n), frame.Column(call.x, n), frame.Column(call.y, n))
 		}
 	}
@@ -119,7 +124,11 @@ func (m *Machine) runScalars() {
 			vec.Fill(m.frame.Column(step.dst, m.room), x)
 			continue
 		default:
-			x = step.op.apply(x, y, scalars[step.args[2]])
+			if z := scalars[step.args[2]]; step.op >= firstTable {
+				x = m.program.tables.of(step.op).At(x, y, z, scalars[step.args[3]])
+			} else {
+				x = step.op.apply(x, y, z)
+			}
 		}
 		scalars[step.dst] = x
 	}
@@ -152,5 +161,9 @@ func (call columnCall) run(dst, x, y []float64) {
 		vec.Pow(dst, x, y)
 	case Atan2:
 		vec.Atan2(dst, x, y)
+	default:
+		for i := range dst {
+			dst[i] = call.op.apply(x[i], y[i], 0)
+		}
 	}
 }

@@ -36,7 +36,7 @@ func (c *compiler) fuse() {
 		}
 		for _, f := range fusions {
 			if inner := &c.values[v.args[f.arg]]; v.code == f.outer && inner.code == f.inner && inner.uses == 1 {
-				v.code, v.arity, v.args = f.fused, 3, [3]int32{inner.args[0], inner.args[1], v.args[1-f.arg]}
+				v.code, v.arity, v.args = f.fused, 3, [MaxArity]int32{inner.args[0], inner.args[1], v.args[1-f.arg]}
 				break
 			}
 		}
@@ -147,7 +147,7 @@ func (c *compiler) allocate() {
 		if v := &c.values[id]; v.kind == spreadValue {
 			scalar := &c.values[v.args[0]]
 			v.register = columns.take()
-			step := scalarStep{asColumn, v.register, [3]int32{scalar.register}, max(scalar.depends, 1)}
+			step := scalarStep{asColumn, v.register, [MaxArity]int32{scalar.register}, max(scalar.depends, 1)}
 			p.scalarCode = append(p.scalarCode, step)
 		}
 	}
@@ -193,8 +193,8 @@ func (c *compiler) encode() {
 			case stripValue:
 				code = append(code, c.instruction(v))
 			case callValue:
-				x, y := &c.values[v.args[0]], &c.values[v.args[v.arity-1]]
-				stage.calls = append(stage.calls, columnCall{v.op, v.register, x.register, y.register})
+				column := func(k uint8) int32 { return c.values[v.args[min(k, v.arity-1)]].register }
+				stage.calls = append(stage.calls, columnCall{v.op, v.register, column(0), column(1), column(2), column(3)})
 			default:
 				stage.calls[len(stage.calls)-1].y = v.register
 			}

@@ -51,7 +51,7 @@ func Rewriter(replace func(*Node) *Node) func(*Node) *Node {
 		return m == nil
 	}
 	rebuild := func(n *Node) {
-		var args [3]*Node
+		var args [MaxArity]*Node
 		for i, a := range n.Args {
 			args[i], _ = done.get(a)
 		}
@@ -95,11 +95,11 @@ func (n *Node) Values(at map[*Node]float64) map[*Node]float64 {
 			}
 			values[m] = x
 		default:
-			var x [3]float64
+			var x [MaxArity]float64
 			for i, a := range m.Args {
 				x[i] = values[a]
 			}
-			values[m] = m.Op.apply(x[0], x[1], x[2])
+			values[m] = m.graph.apply(m.Op, x)
 		}
 	}, n)
 	return values

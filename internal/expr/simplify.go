@@ -5,8 +5,8 @@ import "math"
 // Apply returns op of the arguments, simplified. As on paper, 0 times anything is 0.
 // The constant of a sum or product stands first, and division by a constant is a product.
 func Apply(op Op, args ...*Node) *Node {
-	var nodes [3]*Node
-	var x [3]float64
+	var nodes [MaxArity]*Node
+	var x [MaxArity]float64
 	constant := true
 	for i, a := range args {
 		nodes[i], x[i] = a, a.Value
@@ -14,7 +14,7 @@ func Apply(op Op, args ...*Node) *Node {
 	}
 	g := args[0].graph
 	if constant {
-		return g.Const(op.apply(x[0], x[1], x[2]))
+		return g.Const(g.apply(op, x))
 	}
 	if (op == Add || op == Mul) && nodes[1].Op == Const {
 		nodes[0], nodes[1] = nodes[1], nodes[0]

@@ -11,12 +11,13 @@ type Tape struct {
 	start   []float64 // by slot: the variables first, then constants and the results of steps
 	steps   []tapeStep
 	outputs []int32
+	tables  tableList
 }
 
 type tapeStep struct {
-	op           Op
-	dst, x, y, z int32  // an operation of fewer arguments repeats its last
-	depends      uint64 // the bits of the variables, each shared by every 64th
+	op              Op
+	dst, x, y, z, w int32  // an operation of fewer arguments repeats its last
+	depends         uint64 // the bits of the variables, each shared by every 64th
 }
 
 // NewTape returns the tape that computes the outputs. A variable that is not among vars is NaN.
@@ -36,8 +37,11 @@ func NewTape(vars, outputs []*Node) *Tape {
 		if n.Op == Const {
 			value = n.Value
 		}
+		if n.Op >= firstTable {
+			t.tables = n.graph.tablesSoFar()
+		}
 		if len(n.Args) > 0 {
-			for k, slot := range []*int32{&step.x, &step.y, &step.z} {
+			for k, slot := range []*int32{&step.x, &step.y, &step.z, &step.w} {
 				*slot, _ = slots.get(n.Args[min(k, len(n.Args)-1)])
 				step.depends |= depends[*slot]
 			}
@@ -93,6 +97,8 @@ func (b *Bounder) Bound(box []Interval) []Interval {
 			*r = x.negated()
 		case s.op == If:
 			*r = boundIf(*x, *y, slots[s.z])
+		case s.op >= firstTable:
+			*r = b.tape.tables.of(s.op).Bound(*x, *y, slots[s.z], slots[s.w])
 		default:
 			*r = s.bound(*x, *y)
 		}
@@ -182,7 +188,11 @@ func (e *Evaluator) At(point []float64) []float64 {
 				slots[s.dst] = slots[s.z]
 			}
 		default:
-			slots[s.dst] = s.op.apply(x, y, slots[s.z])
+			if s.op >= firstTable {
+				slots[s.dst] = e.tape.tables.of(s.op).At(x, y, slots[s.z], slots[s.w])
+			} else {
+				slots[s.dst] = s.op.apply(x, y, slots[s.z])
+			}
 		}
 	}
 	for k, slot := range e.tape.outputs {

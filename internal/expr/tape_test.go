@@ -68,6 +68,9 @@ func TestBoundsHoldEveryValueAndSlope(t *testing.T) {
 func dividesByZero(n *Node, vars []*Node, x, y float64) bool {
 	values := n.Values(map[*Node]float64{vars[0]: x, vars[1]: y})
 	for m := range values {
+		if m.Op == Pow && math.IsInf(values[m.Args[0]], -1) { // math.Pow gives a number here, though not for any finite base near it
+			return true
+		}
 		if m.Op == Div && values[m.Args[1]] == 0 || m.Op == Pow && values[m.Args[0]] == 0 && values[m.Args[1]] < 0 {
 			return true
 		}

@@ -36,7 +36,7 @@ func (c *Conditions) Fold(state int, further ...*expr.Node) float64 {
 	roots := append([]*expr.Node{c.Running, c.Terminal, c.Stop, c.OpponentStop, s.Drift}, further...)
 	expr.Walk(func(n *expr.Node) {
 		switch n.Op {
-		case expr.Exp, expr.Sinh, expr.Cosh:
+		case expr.Exp, expr.Expm1, expr.Sinh, expr.Cosh:
 			fastest = max(fastest, slope(n.Args[0]))
 		case expr.Pow:
 			fastest = max(fastest, slope(n.Args[1].Mul(expr.Apply(expr.Log, n.Args[0]))))

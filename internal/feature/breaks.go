@@ -23,9 +23,7 @@ func (f *finder) findBreaks(a atom, v variable) {
 			f.findNarrow(a, []variable{v})
 			return
 		}
-		if f.breaks[v.state] = append(f.breaks[v.state], points...); a.role == obstacle || a.role == diffusion && !kink {
-			f.Pins[v.state] = append(f.Pins[v.state], points...)
-		}
+		f.addBreaks(a, v, points, kink)
 		return
 	}
 	kind := axis.Break
@@ -41,6 +39,14 @@ func (f *finder) findBreaks(a atom, v variable) {
 	}
 	if len(times) > MaxDates {
 		f.err = f.Fault("horizon", "an expression of t jumps more than %d times before the horizon", MaxDates)
+	}
+}
+
+// addBreaks records the kinks or the jumps of an atom along a state.
+func (f *finder) addBreaks(a atom, v variable, points []float64, kink bool) {
+	f.breaks[v.state] = append(f.breaks[v.state], points...)
+	if a.role == obstacle || a.role == diffusion && !kink {
+		f.Pins[v.state] = append(f.Pins[v.state], points...)
 	}
 }
 

@@ -106,7 +106,12 @@ func Find(r *coeff.Reader, spacings []axis.Spacing, means []*expr.Node) (*Set, e
 // examineAll examines each operation of some expressions that has not been yet.
 func (f *finder) examineAll(roots []*expr.Node, kind role) {
 	expr.Walk(func(n *expr.Node) {
-		if !f.seen[n] && len(n.Args) > 0 && !n.Uses(f.actions) {
+		switch {
+		case f.seen[n] || len(n.Args) == 0:
+		case n.Table() != nil:
+			f.seen[n] = true
+			f.examineTable(n, kind)
+		case !n.Uses(f.actions):
 			f.seen[n] = true
 			f.examine(n, kind)
 		}
@@ -124,7 +129,7 @@ func (f *finder) examine(n *expr.Node, kind role) {
 		a = atom{value: expr.Apply(expr.Sign, n.Args[0]), inner: n.Args[0], piecewise: true}
 	case expr.Floor:
 		a = atom{value: n, inner: n.Args[0], piecewise: true}
-	case expr.Exp, expr.Tanh, expr.Erf, expr.Atan, expr.Sin, expr.Cos:
+	case expr.Exp, expr.Tanh, expr.Erf, expr.Erfc, expr.Expm1, expr.Logistic, expr.Atan, expr.Sin, expr.Cos:
 		a = atom{value: n, inner: n.Args[0]}
 	case expr.Div:
 		a = atom{value: f.Graph.Const(1).Div(n.Args[1]), inner: n.Args[1]}

@@ -267,6 +267,19 @@ func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
 			}
 			all = all && few
 		}
+		if t := n.Table(); t != nil {
+			for k, arg := range n.Args {
+				if !arg.Uses(s.a.Vars()) {
+					continue
+				}
+				lo, hi := expr.Enclose(arg, map[*node][2]*node{s.a: {s.action.Lo, s.action.Hi}})
+				for _, x := range t.Breaks(k) {
+					if (lo.Op != expr.Const || !(x < lo.Value)) && (hi.Op != expr.Const || !(x > hi.Value)) && levels <= maxEdges {
+						add(arg.Plus(-x), t.Jumps(k))
+					}
+				}
+			}
+		}
 		all = all && n.Op != expr.Atan2
 	}, nodes...)
 	return points, all

@@ -29,7 +29,7 @@ func smooth(nodes ...*expr.Node) bool {
 	ok := true
 	expr.Walk(func(n *expr.Node) {
 		root := n.Op == expr.Sqrt || n.Op == expr.Pow && n.Args[1].Op == expr.Const && n.Args[1].Value > 0 && n.Args[1].Value <= 1
-		ok = ok && !slices.Contains(kinked, n.Op) && (!root || !isSquare(n.Args[0]))
+		ok = ok && !slices.Contains(kinked, n.Op) && n.Table() == nil && (!root || !isSquare(n.Args[0]))
 	}, nodes...)
 	return ok
 }

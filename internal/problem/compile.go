@@ -21,7 +21,9 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	c := &compiler{Problem: p, noiseSize: map[string]int{}, motions: map[*expr.Node]int{}, forms: map[*expr.Node]form{}}
 	c.resolver = expr.Resolver{Graph: g, Lookup: c.lookup, Known: c.hints, Origins: p.origins}
 
+	c.readTables()
 	c.declare()
+	c.declareTables()
 	c.parameters()
 	c.sizeNoises()
 	for _, name := range p.known() {

@@ -112,6 +112,7 @@ func (v leveler) isPartial(n *expr.Node) bool {
 	partial, ok := v.partial[n]
 	if !ok {
 		partial = slices.Contains([]expr.Op{expr.Sqrt, expr.Log, expr.Pow, expr.Div, expr.Asin, expr.Acos}, n.Op) ||
+			slices.Contains([]expr.Op{expr.Log1p, expr.NormInv, expr.Gamma, expr.LogGamma}, n.Op) ||
 			slices.ContainsFunc(n.Args, v.isPartial)
 		v.partial[n] = partial
 	}

@@ -49,7 +49,7 @@ func NewFrame(m *grid.Model, o Options) (*Frame, error) {
 		coefficients = append(coefficients, s.Drift)
 	}
 	expr.Walk(func(n *expr.Node) {
-		jumps := slices.Contains([]expr.Op{expr.Less, expr.LessEqual, expr.Sign}, n.Op)
+		jumps := slices.Contains([]expr.Op{expr.Less, expr.LessEqual, expr.Sign}, n.Op) || n.Table() != nil && n.Table().Jumps(0)
 		f.Rough = f.Rough || f.Narrow || jumps && n.Uses(expr.SetOf(m.Vars()...))
 	}, coefficients...)
 	return f, nil

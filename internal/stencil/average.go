@@ -36,6 +36,9 @@ type averager struct {
 
 func (s *averager) replace(n *expr.Node) *expr.Node {
 	one := s.Graph.Const(1)
+	if n.Table() != nil {
+		return s.table(n)
+	}
 	var share *expr.Node
 	switch n.Op {
 	case expr.Less, expr.LessEqual:
@@ -75,6 +78,16 @@ func (s *averager) replace(n *expr.Node) *expr.Node {
 		s.truths[share] = true
 	}
 	return share
+}
+
+// table averages a table of steps along the first argument that a state moves, and so in turn along the others.
+func (s *averager) table(n *expr.Node) *expr.Node {
+	for k, arg := range n.Args {
+		if choice := n.NearestStep(k); choice != nil && s.step(arg, arg) != nil {
+			return s.rewrite(choice)
+		}
+	}
+	return nil
 }
 
 // truth rewrites n as a number from 0 to 1.
