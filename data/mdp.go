@@ -21,6 +21,10 @@ type MDP struct {
 	Factor   float64 // the discount factor, from 0 to 1; NaN if the file gave none
 	Minimize bool    // Reward holds costs
 
+	// At most one of these may be set. Without either, the objective is the discounted sum over all time.
+	Average bool // the objective is the long-run average per step, which has no Factor
+	Horizon int  // the process ends after this many steps; a Factor of NaN then means 1
+
 	States  []string // labels; nil means 0, 1, ...
 	Actions []string // labels; nil means that the numbers in Action are the labels
 
@@ -69,7 +73,7 @@ func (m *MDP) Row(pair int) (next []int32, probability []float64) {
 	return m.Next[lo:hi], m.Probability[lo:hi]
 }
 
-// Normalize checks m, all but its Factor, and tidies it in place. It drops the pairs whose reward is -Inf (or whose cost
+// Normalize checks m, all but its objective, and tidies it in place. It drops the pairs whose reward is -Inf (or whose cost
 // is +Inf), sorts each pair's transitions, adds up repeats, drops zeros, and rescales probabilities that sum to 1 within 1e-6.
 // It writes nothing to an MDP that is tidy already.
 func (m *MDP) Normalize() error {
@@ -90,7 +94,7 @@ func (m *MDP) Normalize() error {
 		}
 	}
 	if !tidy {
-		m.mergeTransitions()
+		m.SortTransitions()
 	}
 	return nil
 }
@@ -178,7 +182,8 @@ func (m *MDP) checkPair(s, k int) (tidy bool, err error) {
 	return tidy, nil
 }
 
-func (m *MDP) mergeTransitions() {
+// SortTransitions is the part of Normalize that sorts each pair's transitions, adds up repeats and drops zeros.
+func (m *MDP) SortTransitions() {
 	type transition struct {
 		next int32
 		p    float64
@@ -245,6 +250,12 @@ func (m *MDP) Arrays() []Array {
 		{Name: "mdp_start", Values: m.Start}, {Name: "mdp_next", Values: m.Next},
 		{Name: "mdp_probability", Values: m.Probability},
 	}
+	if m.Average {
+		arrays = append(arrays, Array{Name: "mdp_average", Values: true})
+	}
+	if m.Horizon > 0 {
+		arrays = append(arrays, Array{Name: "mdp_horizon", Values: m.Horizon})
+	}
 	if m.States != nil {
 		arrays = append(arrays, Array{Name: "mdp_states", Values: m.States})
 	}
@@ -262,6 +273,10 @@ func DecodeMDP(a *Archive) (*MDP, error) {
 		States: r.labels("mdp_states"), Actions: r.labels("mdp_actions"),
 		First: take[int32](r, "mdp_first"), Action: take[int32](r, "mdp_action"), Reward: take[float64](r, "mdp_reward"),
 		Start: take[int32](r, "mdp_start"), Next: take[int32](r, "mdp_next"), Probability: take[float64](r, "mdp_probability"),
+	}
+	m.Average = a.Has("mdp_average")
+	if a.Has("mdp_horizon") {
+		m.Horizon = int(r.float("mdp_horizon"))
 	}
 	if r.err != nil {
 		return nil, r.err

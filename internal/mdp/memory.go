@@ -14,10 +14,14 @@ func Bytes(m *data.MDP, soft bool) int64 {
 	if soft {
 		perTransition += 12
 	}
-	if m.Factor == 1 {
+	if m.Factor == 1 && m.Horizon == 0 {
 		perTransition += 20
 	}
-	return perTransition*int64(len(m.Next)) + 32*int64(len(m.Action)) + 250*int64(m.Size())
+	perPair, perState := int64(32), int64(250)
+	if m.Average {
+		perPair, perState = perPair+24, perState+200
+	}
+	return perTransition*int64(len(m.Next)) + perPair*int64(len(m.Action)) + perState*int64(m.Size())
 }
 
 // spend returns what is left of the spare memory once a copy of m, which is no larger than m, is solved beside it.

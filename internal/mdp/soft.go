@@ -3,6 +3,7 @@ package mdp
 import (
 	"math"
 
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/linear"
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -88,11 +89,7 @@ type mixer struct {
 func (c *Chain) mix() {
 	n, negligible := c.Size(), 0x1p-70*(1-c.Factor)
 	if c.mixed == nil {
-		room := make([]int32, n+1)
-		for s := range n {
-			room[s+1] = room[s] + min(int32(n), c.MDP.Start[c.First[s+1]]-c.MDP.Start[c.First[s]])
-		}
-		c.mixed, c.mixers = linear.NewSparse(room, c.pool), make([]mixer, len(c.workers))
+		c.mixed, c.mixers = linear.NewSparse(c.mixedRoom(), c.pool), make([]mixer, len(c.workers))
 	}
 	c.pool.For(n, c.block, func(w, from, to int) {
 		row := c.mixers[w] // a copy, so that workers do not write to one cache line
@@ -116,6 +113,29 @@ func (c *Chain) mix() {
 		c.mixers[w] = row
 	})
 	c.mixed.Changed()
+}
+
+// mixedRoom returns the room that a matrix needs to hold any mixed policy.
+func (c *Chain) mixedRoom() []int32 {
+	room := make([]int32, c.Size()+1)
+	for s := range c.Size() {
+		room[s+1] = room[s] + min(int32(c.Size()), c.MDP.Start[c.First[s+1]]-c.MDP.Start[c.First[s]])
+	}
+	return room
+}
+
+// blend makes the mixer hold the transitions of a state under weights by pair.
+func (m *mixer) blend(of *data.MDP, s int, weight []float64) {
+	if m.place == nil {
+		m.place = make([]int32, of.Size())
+	}
+	m.next, m.probability = m.next[:0], m.probability[:0]
+	for k := of.First[s]; k < of.First[s+1]; k++ {
+		if weight[k] > 0 {
+			next, probability := of.Row(int(k))
+			m.add(weight[k], next, probability)
+		}
+	}
 }
 
 func (m *mixer) add(weight float64, next []int32, probability []float64) {

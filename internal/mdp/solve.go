@@ -18,6 +18,10 @@ type Result struct {
 	Value  []float64 // by state, in the MDP's own sign; at a factor of 1 it may be infinite
 	Choice []int32   // by state: the likeliest pair, or -1 at a terminal state and where the value is infinite
 	Weight []float64 // by pair: its probability; nil if Choice is certain
+
+	// Where Value is a long-run average, Relative has the relative values, with the estimated error of each beyond its last place.
+	Relative      []float64
+	RelativeError float64
 }
 
 // Finite returns a copy of values with 0 in place of the infinite ones.
@@ -111,7 +115,7 @@ func (c *Chain) Result(p chain.Policy, value []float64) *Result {
 
 func (c *Chain) signed(costs []float64) []float64 {
 	values := c.Start()
-	vec.Axpy(values, c.sign, costs)
+	c.setSigned(values, costs)
 	return values
 }
 
