@@ -50,7 +50,7 @@ type AssessedProbe struct {
 
 // Assess evaluates one Gibbs policy: its value, its occupancy, its first variation and a directional derivative.
 func Assess(ctx context.Context, p *Problem, o AssessOptions) (*Assessment, error) {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, p.inner)
 	if err != nil {
 		return nil, err
 	}

@@ -31,11 +31,13 @@ type CompareOptions struct {
 
 // A Comparison sets a policy beside the optimal one. Values are in the model's own sign, and losses are positive.
 type Comparison struct {
-	Policy []string        `json:"policy,omitempty"`
-	Tau    float64         `json:"tau"`
-	Points []int           `json:"points"`
-	Error  *float64        `json:"error"` // estimated, of the values at the probes; nil on a fixed grid
-	Probes []ComparedProbe `json:"probes"`
+	Policy  []string        `json:"policy,omitempty"`
+	Tau     float64         `json:"tau"`
+	Entropy string          `json:"entropy,omitempty"` // as in a Solution
+	Time    *float64        `json:"time,omitempty"`
+	Points  []int           `json:"points"`
+	Error   *float64        `json:"error"` // estimated, of the values at the probes; nil on a fixed grid
+	Probes  []ComparedProbe `json:"probes"`
 
 	// MeanLoss is the loss from the starting law at time 0: the probes in equal shares, or without any the model's start,
 	// or else all states evenly. It leaves out states whose optimum is infinite.
@@ -84,7 +86,7 @@ func Compare(ctx context.Context, p *Problem, o CompareOptions) (*Comparison, er
 	if o.Optimum != nil && o.Optimum.problem != p {
 		return nil, fault.New("Optimum is a solution of another Problem")
 	}
-	c := &Comparison{Policy: o.Policy, Tau: o.Tau, Regions: []Region{}, problem: p}
+	c := &Comparison{Policy: o.Policy, Tau: o.Tau, Time: o.Time, Regions: []Region{}, problem: p}
 	var err error
 	switch p := p.inner.(type) {
 	case *backend.MDP:
@@ -124,7 +126,7 @@ func (c *Comparison) inModel(ctx context.Context, d *backend.Model, o CompareOpt
 
 // fill runs a comparison without entropy, and then adds the regularized optimum if Tau asks for it.
 func (c *Comparison) fill(ctx context.Context, o Options, sign float64, run func(*backend.Job) (*compare.Result, error)) error {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, c.problem.inner)
 	if err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (c *Comparison) fill(ctx context.Context, o Options, sign float64, run func
 	if len(o.Means) > 0 {
 		return fault.New("Options.Means is for solve, and not for compare")
 	}
-	j.Tau = 0
+	j.Tau, c.Entropy = 0, j.Entropy()
 	whole := j.Ctx
 	if o.Tau > 0 {
 		const comparingShare = 2.0 / 3 // of the time: two solves of the three

@@ -119,6 +119,10 @@ func (t *Table) Save(path string) error {
 	}
 	own := slices.Concat(at, actions)
 	columns := slices.Concat(at, []data.Array{result.Beside(own, "value", t.Value)}, actions)
+	if m := t.problem.MDP(); m != nil && m.Average {
+		relative := each(t.labeled, func(p Probe) float64 { return *cmp.Or(p.Relative, new(math.NaN())) })
+		columns = append(columns, result.Beside(own, "relative", relative))
+	}
 	if t.Stop != nil {
 		columns = append(columns, result.Beside(own, "stop", t.Stop))
 	}

@@ -61,7 +61,7 @@ func (f *FlowResult) Problem() *Problem { return f.problem }
 // Flow follows policy mirror descent, dZ/ds = -(Lᵃv + f) - τZ, where v is the regularized value of the policy whose
 // log-density is Z. With neither probes nor a start, it reports the point where the first policy loses most.
 func Flow(ctx context.Context, p *Problem, o FlowOptions) (*FlowResult, error) {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, p.inner)
 	if err != nil {
 		return nil, err
 	}

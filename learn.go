@@ -58,7 +58,7 @@ func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
 	a.Refute(d, rival)
 	s := p.solutionOf(a)
 	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations}
-	s.Seconds = j.Elapsed()
+	s.Seconds, s.Entropy = j.Elapsed(), j.Entropy()
 	return s, nil
 }
 
@@ -70,7 +70,7 @@ func (o LearnOptions) begin(ctx context.Context) (*backend.Job, learn.Options, e
 	if o.Seconds == 0 && o.Iterations == 0 {
 		o.Seconds = defaultLearnSeconds
 	}
-	j, err := o.Options.begin(ctx)
+	j, err := o.Options.begin(ctx, nil)
 	if err != nil {
 		return nil, learn.Options{}, err
 	}

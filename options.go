@@ -23,6 +23,9 @@ type Options struct {
 	// actions against counting measure. Tau then gives the logit model.
 	Entropy string
 
+	// Time is the period at which an MDP with a horizon is read. The default is 0, or for Simulate the solution's own.
+	Time *float64
+
 	// Tol is the error wanted, as a share of the largest absolute value at the probes. The default is 1e-4.
 	Tol float64
 
@@ -53,8 +56,11 @@ type Options struct {
 
 const defaultTol = 1e-4
 
-// begin checks the options, fills in their defaults, and starts a job under them. The caller must cancel it.
-func (o *Options) begin(ctx context.Context) (*backend.Job, error) {
+// begin checks the options, fills in their defaults, and starts a job on p, which may be nil. The caller must cancel it.
+func (o *Options) begin(ctx context.Context, p backend.Problem) (*backend.Job, error) {
+	if err := backend.CheckTime(p, o.Time); err != nil {
+		return nil, err
+	}
 	for _, number := range []struct {
 		name  string
 		value float64
@@ -78,7 +84,7 @@ func (o *Options) begin(ctx context.Context) (*backend.Job, error) {
 	}
 	inner := backend.Options{
 		At: o.At, Tau: o.Tau, Tol: o.Tol, Points: o.Points, Gap: o.Gap, Means: o.Means, Shannon: o.Entropy == "shannon",
-		Threads: o.Threads, Memory: o.Memory, Seconds: o.Seconds, SaveAs: o.SaveAs, Seed: o.Seed, Progress: o.Progress,
+		Threads: o.Threads, Memory: o.Memory, Seconds: o.Seconds, SaveAs: o.SaveAs, Seed: o.Seed, Progress: o.Progress, Time: o.Time,
 	}
 	if o.Guess != nil {
 		inner.Guess = o.Guess.inner

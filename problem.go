@@ -46,17 +46,26 @@ func FromMDP(m *data.MDP) (*Problem, error) {
 type Input struct {
 	Set    map[string]string // overrides a model's parameters
 	Factor *float64          // an MDP's discount factor
-	Memory int64             // in bytes, as in Options
+
+	// Average asks for an MDP's long-run average in place of a discounted sum. Horizon ends an MDP after that many steps,
+	// and Factor then defaults to 1. For FromMDP, they are fields of data.MDP.
+	Average bool
+	Horizon int
+
+	Memory int64 // in bytes, as in Options
 }
 
 // Open reads a problem: a finite MDP from a file that data.IsMDP recognizes, such as a .csv or .npz file, and a model from
-// any other. With a Factor, only a .toml file is taken for a model.
+// any other. With a Factor, Average or Horizon, only a .toml file is taken for a model.
 func Open(path string, in Input) (*Problem, error) {
-	if data.IsMDP(path) || in.Factor != nil && !strings.EqualFold(filepath.Ext(path), ".toml") {
+	forMDP := in.Factor != nil || in.Average || in.Horizon != 0
+	if data.IsMDP(path) || forMDP && !strings.EqualFold(filepath.Ext(path), ".toml") {
 		return openMDP(path, in)
 	}
 	if in.Factor != nil {
 		return nil, fault.New("Input.Factor is for MDPs; a model file sets its own `discount`, as a rate")
+	} else if forMDP {
+		return nil, fault.New("Input.Average and Input.Horizon are for MDPs; a model file sets its own `average` and `horizon`")
 	}
 	m, err := model.Read(path)
 	if err != nil {
@@ -72,6 +81,9 @@ func openMDP(path string, in Input) (*Problem, error) {
 	if f := in.Factor; f != nil && !(*f >= 0 && *f <= 1) {
 		return nil, fault.New("Input.Factor must be from 0 to 1, but is %v", *f)
 	}
+	if in.Average && in.Factor != nil {
+		return nil, fault.New("Input.Average takes no Input.Factor: the long-run average is not discounted")
+	}
 	checkSize := checkTableSize
 	if strings.EqualFold(filepath.Ext(path), ".npz") {
 		checkSize = archive.CheckMDPSize
@@ -83,8 +95,13 @@ func openMDP(path string, in Input) (*Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.Factor != nil {
-		m.Factor = *in.Factor
+	if in.Factor != nil { // each replaces what a file says that does not fit it
+		m.Factor, m.Average = *in.Factor, false
+	}
+	if in.Average {
+		m.Factor, m.Average, m.Horizon = 1, true, in.Horizon
+	} else if in.Horizon != 0 {
+		m.Average, m.Horizon = false, in.Horizon
 	}
 	return problemOf(backend.NewMDP(m))
 }

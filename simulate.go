@@ -9,7 +9,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/result"
 )
 
-// SimulateOptions are those of Simulate. Of Options it reads At, Seed, Threads, Memory, Seconds and Progress.
+// SimulateOptions are those of Simulate. Of Options it reads At, Time, Seed, Threads, Memory, Seconds and Progress.
 type SimulateOptions struct {
 	Options
 	Paths  int // from each probe; the default is 10,000
@@ -60,7 +60,7 @@ func (s *Solution) Simulate(ctx context.Context, o SimulateOptions) (*Simulation
 	if err := s.complete(&o); err != nil {
 		return nil, err
 	}
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, s.problem.inner)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,9 @@ type Solution struct {
 	Points []int   `json:"points"`          // on each axis of the finest grid, in the model's order
 	Steps  int     `json:"steps,omitempty"` // in time
 
+	Entropy string   `json:"entropy,omitempty"` // "shannon", or empty for relative entropy
+	Time    *float64 `json:"time,omitempty"`    // that of Options, if it was given
+
 	Network *Network `json:"network,omitempty"` // of a learned solution, which has no Points
 
 	// Gap is proven: no value on the grid is further than this from the optimum of the discrete system.
@@ -98,16 +101,18 @@ func (p *Problem) solutionOf(a *backend.Answer) *Solution {
 var errNoPolicy = fault.New("this Solution holds no policy; a sweep keeps only the answers at its probes")
 
 // An MDPPolicy is the whole of an MDP's solution. Pairs are numbered as in data.MDP. The slices must not be changed.
+// With a horizon it is that of the solution's Time.
 type MDPPolicy struct {
 	Value       []float64 // by state; at a factor of 1 some may be infinite
 	Pair        []int32   // by state: the optimal pair, or the likeliest; -1 at a terminal state and where the value is infinite
 	Probability []float64 // by pair; nil if Pair is certain
+	Relative    []float64 // by state; nil unless Value is a long-run average
 }
 
 // MDPPolicy returns the value and the policy at every state of an MDP, or nil if the problem is a model.
 func (s *Solution) MDPPolicy() *MDPPolicy {
 	if m, ok := s.inner.(*backend.MDPSolution); ok {
-		return &MDPPolicy{m.Value, m.Choice, m.Weight}
+		return &MDPPolicy{m.Value, m.Choice, m.Weight, m.Relative}
 	}
 	return nil
 }

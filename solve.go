@@ -8,7 +8,7 @@ import (
 
 // Solve finds the optimal value and policy. An answer that misses Tol or Gap is returned with Short set, and no error.
 func Solve(ctx context.Context, p *Problem, o Options) (*Solution, error) {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, p.inner)
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func Solve(ctx context.Context, p *Problem, o Options) (*Solution, error) {
 		return nil, err
 	}
 	s := p.solutionOf(a)
-	s.Seconds = j.Elapsed()
+	s.Seconds, s.Entropy, s.Time = j.Elapsed(), j.Entropy(), o.Time
 	return s, nil
 }
 

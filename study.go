@@ -51,7 +51,7 @@ type StudyRun struct {
 // Study follows several schedules, and measures how fast each nears the optimum. A coarse grid sets a false rate,
 // so it refines until the rate stands still. With neither probes nor a start, it measures where the first loss is largest.
 func Study(ctx context.Context, p *Problem, o StudyOptions) (*StudyResult, error) {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, p.inner)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (s *SweepResult) Problem() *Problem { return s.problem }
 // its Failure; it is an error only if every combination of the whole sweep fails. A sweep whose answers would not fit
 // the memory is refused at once.
 func Sweep(ctx context.Context, p *Problem, o SweepOptions) (*SweepResult, error) {
-	j, err := o.begin(ctx)
+	j, err := o.begin(ctx, p.inner)
 	if err != nil {
 		return nil, err
 	}

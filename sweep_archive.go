@@ -112,6 +112,9 @@ func (s *SweepResult) putProbe(t *archive.Table, probe Probe) {
 		}
 	}
 	t.Put("", "value", probe.Value)
+	if probe.Relative != nil {
+		t.Put("", "relative", *probe.Relative)
+	}
 	for _, name := range s.problem.ActionNames() {
 		if cell := probe.Action[name]; cell != nil {
 			t.Put("action_", name, cell)

@@ -47,7 +47,11 @@ func (w *sweeper) digest() (string, error) {
 	if err := data.EncodeArchive(hash, arrays); err != nil {
 		return "", err
 	}
-	if err := json.NewEncoder(hash).Encode([]any{w.plan, w.At, w.probes, w.Tau, w.Tol, w.Points, w.Gap, w.Means}); err != nil {
+	options := []any{w.plan, w.At, w.probes, w.Tau, w.Tol, w.Points, w.Gap, w.Means}
+	if w.job.Shannon || w.Time != nil { // other sweeps keep the digest that older releases gave them
+		options = append(options, w.job.Shannon, w.Time)
+	}
+	if err := json.NewEncoder(hash).Encode(options); err != nil {
 		return "", fault.New("Options.At: %v", err)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16]), nil

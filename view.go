@@ -109,7 +109,7 @@ type MDPTour struct {
 	Paths [][]int // the states that some sample paths visit
 
 	// Occupancy is the expected number of discounted visits to each state in the first Steps steps.
-	// Unseen is the share of the weight that is left after them.
+	// Unseen is the share of the weight that is left after them. For a long-run average, Occupancy is the long-run share of the time.
 	Occupancy []float64
 	Steps     int
 	Unseen    float64

@@ -109,6 +109,8 @@ func SolutionTable(s backend.Solution, probes []backend.Probe) ([]data.Array, er
 // A Summary is the part of a solution's summary that its arrays do not repeat.
 type Summary struct {
 	Tau     float64   `json:"tau"`
+	Entropy string    `json:"entropy"`
+	Time    float64   `json:"time"`
 	Steps   int       `json:"steps"`
 	Gap     *float64  `json:"gap"`
 	Error   *float64  `json:"error"`

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -32,8 +33,38 @@ func mdpArrays(a *backend.MDPSolution) ([]data.Array, error) {
 	if a.Weight != nil {
 		arrays = append(arrays, data.Array{Name: "probability", Values: a.Weight})
 	}
+	if a.Relative != nil {
+		arrays = append(arrays, data.Array{Name: "relative", Values: a.Relative}, data.Array{Name: "relative_error", Values: a.RelativeError})
+	}
+	periods, err := periodArrays(a)
+	if err != nil {
+		return nil, err
+	}
 	problem, err := Problem(a.Of)
-	return append(arrays, problem...), err
+	return slices.Concat(arrays, periods, problem), err
+}
+
+// A file lists every period of a horizon only if that takes little room and time. lehr itself solves again for other periods.
+const mostPolicyBytes, mostPeriodTransitions = 16 << 20, 1 << 28
+
+// periodArrays returns the value and the likeliest pair by period and state, or nothing.
+func periodArrays(a *backend.MDPSolution) ([]data.Array, error) {
+	m := a.MDP
+	if m.Horizon == 0 || int64(m.Horizon) > min(mostPolicyBytes/mdp.PeriodBytes(m, a.Weight != nil), int64(mostPeriodTransitions/len(m.Next))) {
+		return nil, nil
+	}
+	plan, err := a.Plan(context.Background(), nil, 0, m.Horizon, true)
+	if err != nil {
+		return nil, err
+	}
+	var values []float64
+	var pairs []int32
+	for _, period := range plan {
+		values, pairs = append(values, period.Value...), append(pairs, period.Choice...)
+	}
+	values, pairs = append(values, make([]float64, m.Size())...), append(pairs, slices.Repeat([]int32{-1}, m.Size())...)
+	shape := []int{m.Horizon + 1, m.Size()}
+	return []data.Array{{Name: "period_values", Values: values, Shape: shape}, {Name: "period_pairs", Values: pairs, Shape: shape}}, nil
 }
 
 // withTrapActions takes the first action wherever every policy loses without end, for a table of a policy needs one.
@@ -59,16 +90,22 @@ func mdpTable(a *backend.MDPSolution) ([]data.Array, error) {
 	a = withTrapActions(a)
 	if a.Weight == nil {
 		states, actions := labels(a)
-		return []data.Array{
+		return withRelative([]data.Array{
 			{Name: "state", Values: states}, {Name: "value", Values: a.Value}, {Name: "action", Values: actions},
-		}, nil
+		}, a.Relative), nil
 	}
 	var states, actions []string
-	var values, weights []float64
+	var values, weights, relative []float64
 	for state, value := range a.Value {
 		first, end := int(a.MDP.First[state]), int(a.MDP.First[state+1])
+		if a.MDP.Horizon > 0 && a.Time == a.MDP.Horizon {
+			end = first
+		}
 		for k := first; k < max(end, first+1); k++ {
 			action, weight := "", 1.0
+			if a.Relative != nil {
+				relative = append(relative, a.Relative[state])
+			}
 			if k < end {
 				action, weight = a.MDP.ActionLabel(k), a.Weight[k]
 			}
@@ -76,10 +113,17 @@ func mdpTable(a *backend.MDPSolution) ([]data.Array, error) {
 			actions, weights = append(actions, action), append(weights, weight)
 		}
 	}
-	return []data.Array{
+	return withRelative([]data.Array{
 		{Name: "state", Values: states}, {Name: "value", Values: values}, {Name: "action", Values: actions},
 		{Name: "probability", Values: weights},
-	}, nil
+	}, relative), nil
+}
+
+func withRelative(columns []data.Array, relative []float64) []data.Array {
+	if relative == nil {
+		return columns
+	}
+	return append(columns, data.Array{Name: "relative", Values: relative})
 }
 
 // mostProbability refuses stored probabilities that no rounding explains.
@@ -99,6 +143,17 @@ func readMDP(f *result.File, p backend.Problem, summary Summary) (_ backend.Solu
 			return nil, err
 		}
 	}
+	if m.Average {
+		if answer.Relative, err = f.Floats("relative", m.Size()); err != nil {
+			return nil, err
+		}
+		if answer.RelativeError, err = f.Float("relative_error"); err != nil {
+			return nil, err
+		}
+	}
+	if summary.Time != 0 && backend.CheckTime(m, &summary.Time) != nil {
+		return nil, f.Damaged("its time is not a period of the MDP")
+	}
 	if answer.Choice, _, err = data.Read[int32](f.Archive, "pair"); err != nil {
 		return nil, err
 	}
@@ -108,12 +163,13 @@ func readMDP(f *result.File, p backend.Problem, summary Summary) (_ backend.Solu
 	}
 	for state, pair := range answer.Choice {
 		first, end := m.First[state], m.First[state+1]
-		actionless := first == end || math.IsInf(answer.Value[state], 0)
+		actionless := first == end || math.IsInf(answer.Value[state], 0) || m.Horizon > 0 && int(summary.Time) == m.Horizon
 		if (pair < first || pair >= end) && (pair != -1 || !actionless) {
 			return nil, f.Damaged("the action of state %q is not one of its own", m.StateLabel(state))
 		}
 	}
 	s := backend.NewMDPSolution(m, answer, summary.Tau)
+	s.Shannon, s.Time = summary.Entropy == "shannon", int(summary.Time)
 	if f.Kind != "flow" { // whose error is no distance from the optimum
 		s.Error = cmp.Or(summary.Error, summary.Gap)
 	}

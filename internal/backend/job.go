@@ -14,7 +14,8 @@ import (
 type Options struct {
 	At            []Point
 	Tau, Tol, Gap float64
-	Shannon       bool // finite actions are measured against counting measure
+	Shannon       bool     // finite actions are measured against counting measure
+	Time          *float64 // at which an MDP with a horizon is read; nil for the default
 	Points        []int
 	Means         []string
 	Guess         Solution // may be nil
@@ -24,6 +25,14 @@ type Options struct {
 	SaveAs        string
 	Seed          uint64
 	Progress      func(string)
+}
+
+// Entropy returns the kind of entropy as a result names it, which is empty for the default.
+func (o *Options) Entropy() string {
+	if o.Shannon {
+		return "shannon"
+	}
+	return ""
 }
 
 // A Job is one job under way: its options, and the budgets that they set.

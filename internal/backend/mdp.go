@@ -29,17 +29,18 @@ func NewMDP(m *data.MDP) (*MDP, error) { return newMDP(m, sync.OnceValue(m.Finde
 
 // WithFactor returns the same MDP with another discount factor.
 func (p *MDP) WithFactor(factor float64) (*MDP, error) {
+	if p.Average {
+		return nil, fault.New("Input.Average takes no discount factor")
+	}
 	m := *p.MDP
 	m.Factor = factor
 	return newMDP(&m, p.finder)
 }
 
 func newMDP(m *data.MDP, finder func() func(string) int) (*MDP, error) {
-	switch file := (fault.Position{File: m.Name}); {
-	case math.IsNaN(m.Factor):
-		return nil, fault.At(file, "the discount factor has no default; give it with Input.Factor, such as 0.95 or 1")
-	case m.Factor < 0 || m.Factor > 1:
-		return nil, fault.At(file, "the discount factor must be from 0 to 1, but is %v", m.Factor)
+	m, err := withObjective(m)
+	if err != nil {
+		return nil, err
 	}
 	return &MDP{m, finder}, nil
 }
@@ -99,13 +100,11 @@ func (p *MDP) newChain(j *Job, soft bool) (*mdp.Chain, error) {
 	switch need := mdp.Bytes(p.MDP, soft); {
 	case len(j.Points) > 0:
 		return nil, fault.New("Options.Points is for model files; an MDP has no grid")
-	case len(j.Means) > 0:
-		return nil, fault.New("Options.Means is for model files; the states of an MDP are labels")
 	case need > j.Memory:
 		return nil, fault.OverMemory(
 			fault.New("this MDP needs about %d MB, but Options.Memory allows %d MB", need/1e6+1, j.Memory/1e6))
 	}
-	c := mdp.New(p.MDP, j.Pool)
+	c := mdp.New(p.priced(j.Tau, j.Shannon), j.Pool)
 	c.Spare = j.Memory - mdp.Bytes(p.MDP, soft)
 	return c, nil
 }
@@ -124,6 +123,10 @@ func (p *MDP) Solve(j *Job) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	means, err := p.parseMeans(j.Means)
+	if err != nil {
+		return nil, err
+	}
 	c, err := p.newChain(j, j.Tau > 0)
 	if err != nil {
 		return nil, err
@@ -134,10 +137,10 @@ func (p *MDP) Solve(j *Job) (*Answer, error) {
 	if j.Gap == 0 {
 		goal.Share = min(defaultGapShare, j.Tol)
 	}
-	if g, ok := j.Guess.(*MDPSolution); ok && len(g.Value) == p.Size() && p.Factor < 1 {
+	if g, ok := j.Guess.(*MDPSolution); ok && len(g.Value) == p.Size() && p.Factor < 1 && p.Horizon == 0 {
 		c.Guess, j.Guessed = g.Value, true
 	}
-	answer, out, err := c.Solve(j.Ctx, goal)
+	answer, out, err := Optimum(j.Ctx, c, goal, j.Period(0))
 	if err != nil && j.Ctx.Err() != nil {
 		err = context.Cause(j.Ctx)
 	}
@@ -147,27 +150,41 @@ func (p *MDP) Solve(j *Job) (*Answer, error) {
 	if first := slices.IndexFunc(states, func(s int) bool { return Finite(answer.Value[s]) != nil }); len(j.At) == 0 && first > 0 {
 		states = slices.Concat(states[first:], states[:first]) // the first probe leads a report, and nobody asked for a trap
 	}
+	answer.MDP = p.MDP
 	solution := NewMDPSolution(p, answer, j.Tau)
-	solution.Error = Finite(out.Gap)
+	solution.Error, solution.Shannon, solution.Time = Finite(out.Gap), j.Shannon, j.Period(0)
 	s := &Answer{Solution: solution, Tau: j.Tau, Points: []int{p.Size()}, Probes: solution.probes(states)}
-	if math.IsInf(out.Gap, 1) {
-		s.Reason, s.Short = shortfall.Unproven, UnknownMDPError
+	solution.judge(j, s, out, goal.Share, err)
+	if len(means) == 0 || err != nil {
 		return s, nil
 	}
-	if want := max(j.Gap, goal.Share*vec.Largest(mdp.Finite(answer.Value))); err != nil {
-		s.Reason, s.Short = shortfall.Time, fmt.Sprintf("stopped with a gap of %.2g: %v", out.Gap, err)
+	if err := solution.addMeans(j, c, s, means, states[:len(j.At)]); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// judge gives an answer its gap or its error, and says why it falls short if it does. The solve ended early if stopped is set.
+func (a *MDPSolution) judge(j *Job, s *Answer, out chain.Outcome, share float64, stopped error) {
+	if math.IsInf(out.Gap, 1) {
+		s.Reason, s.Short = shortfall.Unproven, UnknownMDPError
+		return
+	}
+	if want := max(j.Gap, share*vec.Largest(mdp.Finite(a.Value))); stopped != nil {
+		s.Reason, s.Short = shortfall.Time, fmt.Sprintf("stopped with a gap of %.2g: %v", out.Gap, stopped)
 	} else if out.Gap > want && (out.Stalled || j.Gap > 0) && want > 0 {
 		s.Reason = shortfall.Rounding
 		s.Short = fmt.Sprintf("rounding or slow progress keeps the gap at %.2g, above the %.2g wanted", out.Gap, want)
 	} else if j.Gap > 0 && !out.Proven {
 		s.Reason, s.Short = shortfall.Unproven, "no gap could be proven; the error is an estimate"
+	} else if math.IsInf(a.RelativeError, 1) {
+		s.Reason, s.Short = shortfall.Rounding, "the average is right, but the process mixes so slowly that rounding hides the relative values"
 	}
 	if gap := out.Gap; out.Proven {
 		s.Gap = &gap
 	} else {
 		s.Error = &gap
 	}
-	return s, nil
 }
 
 // An MDPSolution is a value and a policy at every state of an MDP.
@@ -175,7 +192,10 @@ type MDPSolution struct {
 	*mdp.Result
 	Of    *MDP
 	Error *float64 // of every value: the gap, proven or not; nil if it is unknown
-	tau   float64
+
+	Shannon bool // the entropy is Shannon's
+	Time    int  // with a horizon, the period whose value and policy these are
+	tau     float64
 }
 
 // NewMDPSolution returns a policy of p whose value includes the entropy at the weight tau.
@@ -200,6 +220,9 @@ func (a *MDPSolution) probes(states []int) []Probe {
 	for i, s := range states {
 		if probes[i] = (Probe{At: a.Of.PointAt(s), Value: a.Value[s], Error: a.Error}); math.IsInf(a.Value[s], 0) {
 			probes[i].Error = new(0.0) // it follows from the graph
+		}
+		if a.Relative != nil && Finite(a.Relative[s]) != nil {
+			probes[i].Relative, probes[i].RelativeError = new(a.Relative[s]), Finite(a.RelativeError+0x1p-50*math.Abs(a.Relative[s]))
 		}
 		if pair := a.Choice[s]; pair >= 0 {
 			probes[i].Action = Point{"action": a.MDP.ActionLabel(int(pair))}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/lehr-solver/lehr/internal/chain"
-	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/mdp"
@@ -32,7 +30,12 @@ func ChainOf(b Backend) (*mdp.Chain, Discretization) {
 	return nil, nil
 }
 
-func (p *MDP) newBackend(st *Setup, _ string, start Start) (_ Backend, err error) {
+func (p *MDP) newBackend(st *Setup, job string, start Start) (_ Backend, err error) {
+	if job != "compare" {
+		if err := p.checkDescent(st.Job, job); err != nil {
+			return nil, err
+		}
+	}
 	v := &mdpBackend{setup: st, m: p}
 	if v.c, err = p.newChain(st.Job, true); err != nil {
 		return nil, err
@@ -46,9 +49,11 @@ func (p *MDP) newBackend(st *Setup, _ string, start Start) (_ Backend, err error
 	case start.Logits != nil && (start.Initial != "" || len(start.Logits) != len(v.m.Action)):
 		return nil, fault.New("Logits needs one number for each of the MDP's %d pairs, and no expression beside it", len(v.m.Action))
 	case start.Initial != "":
-		if st.Logits, err = v.tabulate(start.Initial); err != nil {
+		formula, err := parsePairFormula("Start.Initial", start.Initial)
+		if err != nil {
 			return nil, err
 		}
+		st.Logits = formula.tabulate(p.MDP)
 	}
 	st.Tilted = st.Logits != nil
 	for state := 0; st.Tilted && state < v.m.Size(); state++ {
@@ -61,35 +66,6 @@ func (p *MDP) newBackend(st *Setup, _ string, start Start) (_ Backend, err error
 		}
 	}
 	return v, nil
-}
-
-// tabulate evaluates an expression of "state" and "action" at each pair. A label that is not a number is NaN.
-func (v *mdpBackend) tabulate(text string) ([]float64, error) {
-	g := expr.NewGraph()
-	state, action := g.Var("state"), g.Var("action")
-	z, err := expr.ParseScalar(g, "Start.Initial", text, map[string]*expr.Node{"state": state, "action": action})
-	if err != nil {
-		return nil, err
-	}
-	numeric := func(label string) float64 {
-		if x, err := strconv.ParseFloat(label, 64); err == nil {
-			return x
-		}
-		return math.NaN()
-	}
-	machine := expr.Compile([]expr.Input{{Var: state, Uniform: true}, {Var: action}}, []*expr.Node{z}).Machine()
-	table, in := make([]float64, len(v.m.Action)), [][]float64{{0}, nil}
-	for s := range v.m.Size() {
-		in[0][0] = numeric(v.m.StateLabel(s))
-		for first, end := int(v.m.First[s]), int(v.m.First[s+1]); first < end; first += expr.Block {
-			in[1] = in[1][:0]
-			for pair := first; pair < min(end, first+expr.Block); pair++ {
-				in[1] = append(in[1], numeric(v.m.ActionLabel(pair)))
-			}
-			copy(table[first:], machine.Run(len(in[1]), in)[0])
-		}
-	}
-	return table, nil
 }
 
 func (v *mdpBackend) Refine(task Task, fields int, _ func(*refine.Result) bool) (*refine.Result, error) {

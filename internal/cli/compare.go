@@ -39,7 +39,8 @@ func compareCommand() *cobra.Command {
 	j.Flags().StringArrayVar(&policy, "policy", nil,
 		"a `RULE` such as u=-x for each action, or for an MDP a CSV file of state and action")
 	j.Flags().Var(count(&iterations), "iterations", "with networks in place of a grid, stop each fit after this many steps")
-	return j.with("set", "factor", "tau", "tol", "points", "gap", "seed", "threads", "memory", "seconds")
+	return j.with("set", "factor", "average", "horizon", "time", "tau", "entropy",
+		"tol", "points", "gap", "seed", "threads", "memory", "seconds")
 }
 
 // openCompared reads a model or an MDP, or else a saved solution, whose problem and probes it takes.

@@ -31,13 +31,18 @@ func evalCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
+		if j.options.Time != nil {
+			if s, err = j.atTime(ctx, s); err != nil {
+				return nil, err
+			}
+		}
 		o.Threads, o.Errors = j.options.Threads, !noErrors
 		return j.eval(ctx, s, from, o)
 	})
 	j.Flags().StringVar(&from, "from", "", "read the points from `FILE`: .csv, .npy or .npz")
 	j.Flags().BoolVar(&o.ValuesOnly, "values-only", false, "leave out the actions, which take most of the time")
 	j.Flags().BoolVar(&noErrors, "no-errors", false, "leave out the errors, and with them the check that ends with status 3")
-	return j.with("threads")
+	return j.with("time", "threads")
 }
 
 // load reads a saved result, and the probes in its terms.
@@ -47,6 +52,17 @@ func (j *job) load(path string) (*lehr.Solution, error) {
 		return nil, err
 	}
 	return s, j.readProbes(s.Problem())
+}
+
+// atTime solves an MDP again for the period of --time, since a result holds only its own.
+func (j *job) atTime(ctx context.Context, s *lehr.Solution) (*lehr.Solution, error) {
+	o := j.options
+	o.Tau, o.Entropy, o.At, o.SaveAs = s.Tau, s.Entropy, nil, ""
+	other, err := lehr.Solve(ctx, s.Problem(), o)
+	if err == nil {
+		other.Probes = s.Probes // whose points are the default
+	}
+	return other, err
 }
 
 // points returns those of --at, or else the saved probes, or else the points that solve showed in their place.

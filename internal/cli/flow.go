@@ -35,6 +35,7 @@ func flowCommand() *cobra.Command {
 		"tau as an `EXPR` of s and S, or a name (default: harmonic if the actions are finite, else root)")
 	j.descentFlags(&o.Descent, &o.Start)
 	j.Flags().BoolVar(&o.Diagnose, "diagnose", false, "add the optimum, the parts of the loss, and the proven bounds")
+	j.refusing("average", "horizon")
 	return j.with("set", "factor", "tol", "points", "threads", "memory", "seconds")
 }
 

@@ -78,11 +78,14 @@ var (
 	resultFiles = []string{"npz"}
 )
 
-// with adds shared flags by name, and last those that every job has.
-func (j *job) with(names ...string) *cobra.Command {
+// shared returns the flags that several jobs have.
+func (j *job) shared() *pflag.FlagSet {
 	o, all := &j.options, pflag.NewFlagSet("", pflag.ContinueOnError)
 	all.StringArrayVar(&j.set, "set", nil, "override a parameter: `NAME=VALUE` (repeatable)")
-	all.Var(value[*float64]{&j.input.Factor, "X", parseFactor}, "factor", "the discount factor of an MDP, from 0 to 1")
+	all.Var(value[*float64]{&j.input.Factor, "X", parseOptional}, "factor", "the discount factor of an MDP, from 0 to 1")
+	all.BoolVar(&j.input.Average, "average", false, "an MDP's long-run average, in place of --factor")
+	all.Var(count(&j.input.Horizon), "horizon", "end an MDP after this many steps (--factor then defaults to 1)")
+	all.Var(value[*float64]{&o.Time, "T", parseOptional}, "time", "the period at which to read an MDP with a horizon")
 	all.Var(number(&o.Tau), "tau", "the entropy weight (default 0)")
 	all.StringVar(&o.Entropy, "entropy", "", "the `KIND` that --tau weighs: relative (default), or shannon for the logit model")
 	all.Var(positive(&o.Tol), "tol", "the error wanted, as a share of the largest value at the probes (default 1e-4)")
@@ -94,6 +97,21 @@ func (j *job) with(names ...string) *cobra.Command {
 	all.Var(value[int64]{&o.Memory, "SIZE", parseBytes}, "memory",
 		"memory to stay within, such as 8GB (default: half of what the machine or the job has)")
 	all.Var(positive(&o.Seconds), "seconds", "stop after this long, with the best answer so far")
+	return all
+}
+
+// refusing adds shared flags that the help leaves out, so that the library can say why the job does not take them.
+func (j *job) refusing(names ...string) {
+	all := j.shared()
+	for _, name := range names {
+		all.Lookup(name).Hidden = true
+		j.Flags().AddFlag(all.Lookup(name))
+	}
+}
+
+// with adds shared flags by name, and last those that every job has.
+func (j *job) with(names ...string) *cobra.Command {
+	all := j.shared()
 	for _, name := range names {
 		j.Flags().AddFlag(all.Lookup(name))
 	}
@@ -102,7 +120,7 @@ func (j *job) with(names ...string) *cobra.Command {
 	return j.Command
 }
 
-func parseFactor(text string) (*float64, error) {
+func parseOptional(text string) (*float64, error) {
 	x, err := parseNumber(text)
 	return &x, err
 }

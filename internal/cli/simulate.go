@@ -45,7 +45,7 @@ func simulateCommand() *cobra.Command {
 	j.Flags().Var(count(&o.Paths), "paths", "paths from each point (default 10000)")
 	j.Flags().Var(count(&o.Sample), "sample", "save this many paths from each point with -o")
 	j.Flags().Var(positive(&o.Bias), "bias", "keep the bias under this share of each value (default 1e-3)")
-	return j.with("seed", "threads", "memory", "seconds")
+	return j.with("time", "seed", "threads", "memory", "seconds")
 }
 
 func (t *text) estimates(states []string, estimates []lehr.Estimate) {

@@ -19,7 +19,8 @@ func solveCommand() *cobra.Command {
 		Use:   "solve INPUT",
 		Short: "Find the optimal value and policy, with how far to trust them",
 		Example: "  lehr solve model.toml --at x=0.1,y=0 --set sigma=0.3 -o result.npz\n" +
-			"  lehr solve transitions.csv --factor 0.95 --at state=start",
+			"  lehr solve transitions.csv --factor 0.95 --at state=start\n" +
+			"  lehr solve transitions.csv --average --mean state",
 	}, inputFiles, func(ctx context.Context, j *job, path string) (*answer, error) {
 		p, err := j.open(path)
 		if err != nil {
@@ -30,7 +31,8 @@ func solveCommand() *cobra.Command {
 			return nil, err
 		}
 		return j.solution(s), nil
-	}).with("set", "factor", "tau", "entropy", "tol", "points", "gap", "mean", "threads", "memory", "seconds")
+	}).with("set", "factor", "average", "horizon", "time", "tau", "entropy",
+		"tol", "points", "gap", "mean", "threads", "memory", "seconds")
 }
 
 func (j *job) solution(s *lehr.Solution) *answer {
@@ -115,6 +117,12 @@ func trust(s *lehr.Solution) (f facts) {
 	f.addCuts(s.FarField)
 	if s.Tau > 0 {
 		f.add("tau", "%s", plain(s.Tau))
+		if s.Entropy != "" {
+			f.add("entropy", "%s", s.Entropy)
+		}
+	}
+	if m := s.Problem().MDP(); m != nil && m.Horizon > 0 {
+		f.add("time", "%.0f of %d", *cmp.Or(s.Time, new(0.0)), m.Horizon)
 	}
 	f.addGrid(s.Points)
 	if n := s.Network; n != nil {

@@ -38,6 +38,7 @@ func studyCommand() *cobra.Command {
 		"tau as an `EXPR` of s and S, or a name (repeatable; default: the four with theorems)")
 	j.Flags().Var(value[[]float64]{&o.Betas, "X,...", parseSeries}, "betas", "add (1+s)^-beta for each of a list, or of LO:HI:N")
 	j.descentFlags(&o.Descent, &o.Start)
+	j.refusing("average", "horizon")
 	return j.with("set", "factor", "tol", "points", "threads", "memory", "seconds")
 }
 

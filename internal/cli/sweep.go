@@ -48,7 +48,8 @@ func sweepCommand() *cobra.Command {
 		}
 		return run(command, args)
 	}
-	return j.with("set", "factor", "tau", "tol", "points", "gap", "mean", "threads", "memory", "seconds")
+	return j.with("set", "factor", "average", "horizon", "time", "tau", "entropy",
+		"tol", "points", "gap", "mean", "threads", "memory", "seconds")
 }
 
 func (j *job) sweep(ctx context.Context, path string, o lehr.SweepOptions, reuse bool) (*answer, error) {
@@ -203,7 +204,11 @@ func (t *text) sweep(s *lehr.SweepResult) {
 		}
 	}
 	states, actions := s.Problem().StateNames(), s.Problem().ActionNames()
-	rows := [][]string{slices.Concat(varied, states, []string{"value"}, actions, means, []string{"error", "status"})}
+	values := []string{"value"}
+	if slices.ContainsFunc(s.Runs, func(r lehr.SweepRun) bool { return anyRelative(r.Probes) }) {
+		values = append(values, "relative")
+	}
+	rows := [][]string{slices.Concat(varied, states, values, actions, means, []string{"error", "status"})}
 	for _, run := range s.Runs {
 		status, averages := string(run.Status), lehr.Point{}
 		if run.Status == lehr.Certified || run.Status == lehr.Estimated {
@@ -218,11 +223,11 @@ func (t *text) sweep(s *lehr.SweepResult) {
 		set, bound := cells(run.Set, varied), uncertainty(run.Solution)
 		rest := append(cells(averages, means), optional(bound, rough), status)
 		for _, probe := range run.Probes {
-			rows = append(rows,
-				slices.Concat(set, cells(probe.At, states), []string{within(probe.Value, bound)}, cells(probe.Action, actions), rest))
+			numbers := []string{within(probe.Value, bound), relative(probe)}[:len(values)]
+			rows = append(rows, slices.Concat(set, cells(probe.At, states), numbers, cells(probe.Action, actions), rest))
 		}
 		if len(run.Probes) == 0 {
-			rows = append(rows, slices.Concat(set, slices.Repeat([]string{"-"}, len(states)+1+len(actions)), rest))
+			rows = append(rows, slices.Concat(set, slices.Repeat([]string{"-"}, len(states)+len(values)+len(actions)), rest))
 		}
 	}
 	t.table(rows)

@@ -168,11 +168,18 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		return cell
 	}
 	rows := [][]string{slices.Concat(states, []string{"value", beside("error")})}
+	averaged := anyRelative(probes)
+	if averaged {
+		rows[0] = append(rows[0], "relative", beside("error"))
+	}
 	for _, name := range actions {
 		rows[0] = append(rows[0], name, beside("error"))
 	}
 	for _, probe := range probes {
 		row := append(cells(probe.At, states), within(probe.Value, cmp.Or(probe.Error, uncertainty)), beside(estimate(probe.Error)))
+		if averaged {
+			row = append(row, relative(probe), beside(estimate(probe.RelativeError)))
+		}
 		for i, cell := range cells(probe.Action, actions) {
 			row = append(row, cell, beside(estimate(largest(probe.ActionError[actions[i]]))))
 		}
@@ -187,6 +194,15 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		rows = append(rows, row)
 	}
 	t.table(rows)
+}
+
+func anyRelative(probes []lehr.Probe) bool {
+	return slices.ContainsFunc(probes, func(probe lehr.Probe) bool { return probe.Relative != nil })
+}
+
+// relative spells a probe's relative value.
+func relative(probe lehr.Probe) string {
+	return optional(probe.Relative, func(x float64) string { return within(x, probe.RelativeError) })
 }
 
 // estimate spells an error, which may be unknown.

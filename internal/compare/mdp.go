@@ -73,11 +73,18 @@ func (c *Result) onChain(m *backend.MDP, st *backend.Setup, weights []float64) e
 	ctx, sign := st.Ctx, st.Sign
 	on, s := backend.ChainOf(st.Backend)
 	goal := chain.Goal{Gap: st.Gap, Share: optimumShare}
-	optimal, solved, err := on.Solve(ctx, goal)
+	time := st.Period(0)
+	if m.Horizon > 0 {
+		const sliceBytes = 24
+		if err := m.CheckPlan(st.Job, "compare", time, sliceBytes+8*int64(m.Size())); err != nil {
+			return err
+		}
+	}
+	optimal, solved, err := backend.Optimum(ctx, on, goal, time)
 	if err != nil {
 		return err
 	}
-	value, followed, err := on.PolicyValue(ctx, weights, goal)
+	value, followed, err := on.PolicyValue(ctx, weights, goal, time)
 	if err != nil {
 		return err
 	}
@@ -91,7 +98,15 @@ func (c *Result) onChain(m *backend.MDP, st *backend.Setup, weights []float64) e
 	critic := flow.NewCritic(on, criticTol)
 	p := critic.Reference(1, make([]float64, len(weights)))
 	vec.Log(p.Logits, weights)
-	occupancy, loss, err := lossByState(ctx, critic, p, mdp.Finite(best), mass)
+	var occupancy, loss []float64
+	switch {
+	case m.Average:
+		occupancy, loss, err = averageLoss(ctx, on, weights, best, optimal.Relative, mass)
+	case m.Horizon > 0:
+		occupancy, loss, err = horizonLoss(ctx, on, weights, mass, time)
+	default:
+		occupancy, loss, err = lossByState(ctx, critic, p, mdp.Finite(best), mass)
+	}
 	if err != nil {
 		return err
 	}
@@ -106,9 +121,12 @@ func (c *Result) onChain(m *backend.MDP, st *backend.Setup, weights []float64) e
 	c.Points, c.MeanLoss, c.Atlas = st.Shape(nil), max(floats.Dot(mass, behind), 0), st.Atlas(nil)
 	noise := noiseErrors*(solved.Gap+followed.Gap) + roundingShare*s.Size(mdp.Finite(value))
 	hidden := regretRounding * vec.Largest(mdp.Finite(best)) * floats.Sum(occupancy)
-	if min(hidden, math.Abs(floats.Sum(loss)-c.MeanLoss)) > noise+leastShare*c.MeanLoss {
+	if m.Average {
+		hidden = math.Inf(1) // the relative values may be of any size
+	}
+	if !(min(hidden, math.Abs(floats.Sum(loss)-c.MeanLoss)) <= noise+leastShare*c.MeanLoss) {
 		c.Reason = cmp.Or(c.Reason, shortfall.Rounding)
-		c.Short = cmp.Or(c.Short, "the values are right, but the policy takes so long to end that rounding hides where it loses")
+		c.Short = cmp.Or(c.Short, "the values are right, but the policy takes so long to end or to mix that rounding hides where it loses")
 	} else {
 		c.locate(loss, noise, func(state int) (from, to backend.Point) { return s.Point(state), s.Point(state) })
 	}

@@ -48,7 +48,7 @@ func New(ctx context.Context, pool *par.Pool, s backend.Solution, prefix, accura
 	}
 	f := &File{Prefix: prefix, Macro: strings.ToUpper(prefix), Accuracy: accuracy}
 	if m, ok := s.(*backend.MDPSolution); ok {
-		return f, f.ofMDP(m)
+		return f, f.ofMDP(ctx, pool, m)
 	}
 	if m, ok := backend.OfModel(s); ok && m.Policy.Grid() != nil {
 		return f, f.ofGrid(ctx, pool, m)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -88,33 +89,26 @@ func (c *Chain) period(now, later []float64, tau float64, r *Result, decide bool
 	})
 }
 
-// A Plan is the optimum of every period from some time to the horizon.
-type Plan struct {
-	From    int
-	Periods []Result // the first is that of From
-}
-
-// PlanBytes returns the memory of a plan from a time on.
-func (c *Chain) PlanBytes(time int, values, soft bool) float64 {
+// PeriodBytes returns the memory that the policy of one period takes.
+func PeriodBytes(m *data.MDP, soft bool) int64 {
 	const resultBytes = 160
-	each := resultBytes + 4*c.Size()
-	if values {
-		each += 8 * c.Size()
-	}
+	each := resultBytes + 4*int64(m.Size())
 	if soft {
-		each += 8 * len(c.Action)
+		each += 8 * int64(len(m.Action))
 	}
-	return float64(each) * float64(c.Horizon-time)
+	return each
 }
 
-// Plan keeps the policy of each period, and its values if they are wanted.
-func (c *Chain) Plan(ctx context.Context, tau float64, time int, values bool) (*Plan, error) {
-	p := &Plan{From: time, Periods: make([]Result, c.Horizon-time)}
-	_, _, err := c.Backward(ctx, chain.Goal{Tau: tau}, time, func(t int, r *Result) {
-		own := &p.Periods[t-time]
-		if *own = (Result{MDP: r.MDP, Choice: slices.Clone(r.Choice), Weight: slices.Clone(r.Weight)}); values {
-			own.Value = slices.Clone(r.Value)
+// Plan returns the policy of each period from one time up to another, and its values if they are wanted.
+func (c *Chain) Plan(ctx context.Context, tau float64, from, to int, values bool) ([]Result, error) {
+	plan := make([]Result, to-from)
+	_, _, err := c.Backward(ctx, chain.Goal{Tau: tau}, from, func(t int, r *Result) {
+		if t >= to {
+			return
+		}
+		if plan[t-from] = (Result{MDP: r.MDP, Choice: slices.Clone(r.Choice), Weight: slices.Clone(r.Weight)}); values {
+			plan[t-from].Value = slices.Clone(r.Value)
 		}
 	})
-	return p, err
+	return plan, err
 }

@@ -76,7 +76,8 @@ func (c *Chain) Following(weight []float64, tau float64) (*Chain, error) {
 
 // PolicyValue returns the value, in the MDP's own sign, of the policy that takes each pair with the given weight.
 // That is the optimum of the MDP that has no other choice, so it is as accurate, and infinite by the same rules.
-func (c *Chain) PolicyValue(ctx context.Context, weight []float64, goal chain.Goal) ([]float64, chain.Outcome, error) {
+// With a horizon it is the value from a time on.
+func (c *Chain) PolicyValue(ctx context.Context, weight []float64, goal chain.Goal, time int) ([]float64, chain.Outcome, error) {
 	only, err := c.Following(weight, 0)
 	if err != nil {
 		return nil, chain.Outcome{}, err
@@ -84,6 +85,13 @@ func (c *Chain) PolicyValue(ctx context.Context, weight []float64, goal chain.Go
 	if c.Average {
 		g, err := only.gains(ctx, goal, false)
 		return c.signed(g.cost), g.Outcome, err
+	}
+	if c.Horizon > 0 {
+		r, out, err := only.Backward(ctx, goal, time, nil)
+		if err != nil {
+			return nil, out, err
+		}
+		return r.Value, out, nil
 	}
 	loops, err := only.loops(ctx, 0)
 	if err != nil {

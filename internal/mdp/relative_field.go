@@ -97,11 +97,12 @@ func (d *doubled) less(state int32) []float64 {
 // An extendedField is a relativeField in as many bits as the policy's time to mix needs. It is 0 at the anchors.
 type extendedField struct {
 	extended
-	it *gainIteration
+	it     *gainIteration
+	solved []float64 // the policy of the last correction
 }
 
 func newExtendedField(it *gainIteration) *extendedField {
-	e := &extendedField{extended{Chain: it.Chain, tau: it.goal.Tau, policy: it.weight, kl: it.Start()}, it}
+	e := &extendedField{extended: extended{Chain: it.Chain, tau: it.goal.Tau, policy: it.weight, kl: it.Start()}, it: it}
 	e.Bits, e.Budget = 4*guardBits, extendedWork
 	return e
 }
@@ -122,6 +123,10 @@ func (e *extendedField) correct(ctx context.Context, _ float64) (float64, error)
 		e.kl[s] = divergenceOf(e.policy[e.First[s]:e.First[s+1]])
 	}
 	rows, next, rate, cost := e.system()
+	again := slices.Equal(e.solved, e.policy)
+	if e.solved = slices.Clone(e.policy); again { // the rates of a mixed policy were rounded, and left a residual
+		cost = e.it.own
+	}
 	trips := make([]vec.Row, len(p.anchors))
 	for i, s := range p.anchors {
 		trips[i], rows[s].Hi = rows[s], rows[s].Lo
@@ -164,6 +169,9 @@ func (e *extendedField) correct(ctx context.Context, _ float64) (float64, error)
 		for s := range h {
 			h[s].Sub(&h[s], &x[0][s])
 		}
+	}
+	for s := 0; again && s < len(h); s++ {
+		h[s].Add(&h[s], &e.value[s])
 	}
 	e.value = h
 	return 0, e.Spend(2 * len(e.Next))

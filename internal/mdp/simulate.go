@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -29,6 +30,10 @@ type Simulator struct {
 	entropy []float64 // by state: τ·KL, as an amount
 	over    []bool    // by state: a path ends here
 	final   []float64 // by state: what it then gets
+
+	steps int      // the most that a path takes
+	plan  []Result // with a horizon, the policy of each step
+	tau   float64
 }
 
 // NewSimulator prepares to follow a policy that pays τ·KL. A path ends at a terminal state, or in a loop that it will never leave
@@ -37,16 +42,9 @@ type Simulator struct {
 func NewSimulator(r *Result, tau float64) *Simulator {
 	m, n := *r.MDP, r.MDP.Size()
 	s := &Simulator{Result: r, entropy: make([]float64, n), over: terminal(&m), final: make([]float64, n)}
-	m.Factor = 1
+	m.Factor, s.steps = 1, math.MaxInt
 	c := New(&m, nil)
-	if c.weight = r.Weight; c.weight == nil {
-		c.weight = make([]float64, len(m.Action))
-		for _, pair := range r.Choice {
-			if pair >= 0 {
-				c.weight[pair] = 1
-			}
-		}
-	}
+	c.weight = r.Weights()
 	pays := make([]bool, n)
 	for state := range n {
 		first, end := m.First[state], m.First[state+1]
@@ -64,12 +62,34 @@ func NewSimulator(r *Result, tau float64) *Simulator {
 	for _, class := range c.mixed.Closed() {
 		free := !slices.ContainsFunc(class, func(state int32) bool { return pays[state] || s.entropy[state] != 0 })
 		for _, state := range class {
-			if s.over[state] = free || r.MDP.Factor == 1; !free {
+			if s.over[state] = free || r.MDP.Factor == 1 && !m.Average; !free && !m.Average {
 				s.final[state] = r.Value[state]
 			}
 		}
 	}
 	return s
+}
+
+// NewPlanSimulator prepares to follow the policies of some periods in turn, after which a path ends.
+func NewPlanSimulator(m *data.MDP, plan []Result, tau float64) *Simulator {
+	return &Simulator{Result: &Result{MDP: m}, over: terminal(m), final: make([]float64, m.Size()), steps: len(plan), plan: plan, tau: tau}
+}
+
+// act draws the pair of a step, which counts from 0, and returns it with its amount.
+func (s *Simulator) act(step int, state int32, uniform func() float64) (pair int32, amount float64) {
+	m, policy := s.MDP, s.Result
+	if s.plan != nil {
+		policy = &s.plan[step]
+	}
+	if policy.Weight == nil {
+		return policy.Choice[state], m.Reward[policy.Choice[state]]
+	}
+	own := policy.Weight[m.First[state]:m.First[state+1]]
+	pair = m.First[state] + draw(own, uniform())
+	if s.plan != nil {
+		return pair, m.Reward[pair] + Sign(m)*s.tau*divergenceOf(own)
+	}
+	return pair, m.Reward[pair] + s.entropy[state]
 }
 
 // A Moment is a path just before one of its steps, or at its end, where Pair is -1.
@@ -85,20 +105,18 @@ func (s *Simulator) Path(ctx context.Context, start int, key uint64, record func
 	source.Seed(key, vec.Mix(key))
 	uniform := func() float64 { return float64(source.Uint64()>>11) * 0x1p-53 }
 	m, at := s.MDP, Moment{State: int32(start), Weight: 1}
-	for step := 1; at.Weight > 0 && !s.over[at.State]; step++ {
+	for step := 1; at.Weight > 0 && !s.over[at.State] && step <= s.steps; step++ {
 		if step%(1<<16) == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		} else if step == mostSteps {
 			return 0, ErrEndless
 		}
-		if at.Pair = s.Choice[at.State]; s.Weight != nil {
-			at.Pair = m.First[at.State] + draw(s.Weight[m.First[at.State]:m.First[at.State+1]], uniform())
-		}
-		if record != nil && !record(at) {
+		pair, amount := s.act(step-1, at.State, uniform)
+		if at.Pair = pair; record != nil && !record(at) {
 			return at.Paid, nil
 		}
 		next, probability := m.Row(int(at.Pair))
-		at.Paid += at.Weight * (m.Reward[at.Pair] + s.entropy[at.State])
+		at.Paid += at.Weight * amount
 		if at.State = next[draw(probability, uniform())]; at.Weight > rouletteWeight {
 			at.Weight *= m.Factor
 		} else if uniform() >= m.Factor {
@@ -122,6 +140,15 @@ func draw(probability []float64, u float64) (i int32) {
 	return i
 }
 
+// sample returns one path's estimate of the value.
+func (s *Simulator) sample(ctx context.Context, start int, key uint64) (float64, error) {
+	if !s.MDP.Average {
+		return s.Path(ctx, start, key, nil)
+	}
+	mean, _, _, err := s.windowMean(ctx, start, key)
+	return mean, errors.Join(err, ctx.Err())
+}
+
 // Mean averages the paths with the keys key, key+1 and so on. If ctx ends, done says how many it finished.
 func (s *Simulator) Mean(ctx context.Context, pool *par.Pool, start, paths int, key uint64,
 ) (mean, stdErr float64, done int, err error) {
@@ -133,7 +160,7 @@ func (s *Simulator) Mean(ctx context.Context, pool *par.Pool, start, paths int, 
 		vec.Fill(totals, math.NaN())
 		pool.For(n, chunk, func(_, lo, hi int) {
 			for i := lo; i < hi && round.Err() == nil; i++ {
-				total, err := s.Path(round, start, key+uint64(done+i), nil)
+				total, err := s.sample(round, start, key+uint64(done+i))
 				if err != nil {
 					fail(err)
 					return

@@ -18,7 +18,7 @@ func (r *report) comparison(c *lehr.Comparison) error {
 	}
 	r.begin(c.Problem(), subtitle, c.Short)
 	r.leadComparison(c)
-	defer restate(r.Page, r.problem, 0)
+	defer restate(r.Page, r.problem, 0, "")
 	beside, where := r.Add("The policy beside the optimal one"), r.Add("Where the loss arises")
 	where.List(r.regionTable(c.Regions))
 	r.Add("In numbers").List(r.comparedTable(c.Probes))

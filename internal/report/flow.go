@@ -95,7 +95,7 @@ func (r *report) flow(f *lehr.FlowResult) error {
 		return err
 	}
 	r.traceTable(trace)
-	restate(r.Page, r.problem, 0)
+	restate(r.Page, r.problem, 0, "")
 	return nil
 }
 

@@ -25,7 +25,7 @@ const (
 	histogramBins = 60
 )
 
-func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
+func restateMDP(pg *page.Page, m *data.MDP, tau float64, shannon bool) {
 	goal, terminals := map[bool]string{true: "Minimize", false: "Maximize"}[m.Minimize], 0
 	for s := range m.Size() {
 		if terminal(m, s) {
@@ -33,7 +33,12 @@ func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
 		}
 	}
 	text := fmt.Sprintf("%s the expected total %s of a finite Markov decision process, ", goal, amountOf(!m.Minimize))
-	if m.Factor < 1 {
+	if m.Horizon > 0 {
+		text += "over " + counted(m.Horizon, "step") + ", "
+	}
+	if m.Average {
+		text = fmt.Sprintf("%s the long-run average %s per step of a finite Markov decision process.", goal, amountOf(!m.Minimize))
+	} else if m.Factor < 1 {
 		text += "discounted by the factor " + digits(m.Factor, 12) + " at each step."
 	} else {
 		text += "without discount."
@@ -44,7 +49,9 @@ func restateMDP(pg *page.Page, m *data.MDP, tau float64) {
 	}
 	text += fmt.Sprintf(" It has %s, %s and %s.", states, counted(len(m.Action), "state-action pair"),
 		counted(len(m.Next), "transition"))
-	if tau > 0 {
+	if tau > 0 && shannon {
+		text += fmt.Sprintf(" Each step is credited τ = %s times the policy's Shannon entropy.", number(tau))
+	} else if tau > 0 {
 		text += fmt.Sprintf(" Each step is charged τ = %s times the policy's KL divergence from an even choice.", number(tau))
 	}
 	pg.Add("The problem", text)
@@ -144,12 +151,21 @@ func binNote(m *data.MDP) string {
 func (r *report) mdpSolution(s *lehr.Solution) error {
 	m, policy := r.problem.MDP(), s.MDPPolicy()
 	panels := []page.Panel{statePanel(m, "Value", "value", policy.Value), policyPanel(m, policy)}
+	meaning, spread := "The value is the expected "+amountOf(r.maximizes())+" from each state on.", policy.Value
+	if m.Horizon > 0 {
+		meaning += " It and the policy are those of step " + count(int(*cmp.Or(s.Time, new(0.0)))) + ", counting from 0."
+	} else if m.Average {
+		meaning = "The value is the long-run average " + amountOf(r.maximizes()) + " per step, from each state."
+	}
+	if policy.Relative != nil && !slices.ContainsFunc(policy.Relative, math.IsNaN) {
+		panels, spread = append(panels, statePanel(m, "Relative value", "relative value", policy.Relative)), policy.Relative
+		meaning += " The relative value is what a start there adds to that average, over all time."
+	}
 	if m.Size() > manyStates {
-		panels = append(panels, histogram(finiteOf(policy.Value)))
+		panels = append(panels, histogram(finiteOf(spread)))
 	}
 	section := r.Add("Value and policy")
-	section.Plot("The value is the expected "+amountOf(r.maximizes())+" from each state on."+infiniteNote(policy.Value)+binNote(m),
-		panels...)
+	section.Plot(meaning+infiniteNote(policy.Value)+binNote(m), panels...)
 	section.List(stateTable(m, policy))
 
 	tour, err := s.TourMDP(r.ctx)
@@ -158,13 +174,23 @@ func (r *report) mdpSolution(s *lehr.Solution) error {
 	}
 	from := r.origin(s.Probes)
 	caption := "The expected number of discounted visits to each state, starting from " + from + "."
+	if m.Average {
+		caption = "The long-run share of the time that is spent at each state, starting from " + from + "."
+	}
 	if tour.Unseen > notableTail {
 		caption += fmt.Sprintf(" It counts the first %s, after which %s of the weight is left.", counted(tour.Steps, "step"),
 			percent(tour.Unseen))
 	}
-	r.Add("Where the process goes").Plot(caption, massPanel(m, "Occupancy", "discounted visits", tour.Occupancy),
+	r.Add("Where the process goes").Plot(caption, massPanel(m, "Occupancy", occupancyName(m), tour.Occupancy),
 		mdpPathPanel(m, tour.Paths))
 	return nil
+}
+
+func occupancyName(m *data.MDP) string {
+	if m.Average {
+		return "share of the time"
+	}
+	return "discounted visits"
 }
 
 // mdpPathPanel draws sample paths. Only one that reaches a terminal state ends in a dot.
@@ -303,12 +329,21 @@ func stateTable(m *data.MDP, policy *lehr.MDPPolicy) page.Table {
 	states := allStates(m)
 	if len(states) > mostRows {
 		const extremes = 5 // states at each end
-		slices.SortFunc(states, func(a, b int) int { return cmp.Or(cmp.Compare(policy.Value[b], policy.Value[a]), a-b) })
+		slices.SortFunc(states, func(a, b int) int {
+			if policy.Relative != nil && policy.Value[a] == policy.Value[b] {
+				return cmp.Or(cmp.Compare(policy.Relative[b], policy.Relative[a]), a-b)
+			}
+			return cmp.Or(cmp.Compare(policy.Value[b], policy.Value[a]), a-b)
+		})
 		states = slices.Concat(states[:extremes], states[len(states)-extremes:])
 		t.Caption = "The states with the greatest and the least values. A result saved as .csv lists them all."
 	}
 	if policy.Probability != nil {
 		t.Header = []string{"state", "value", "likeliest action", "its probability"}
+	}
+	width := len(t.Header)
+	if policy.Relative != nil {
+		t.Header = append(t.Header, "relative value")
 	}
 	for _, s := range states {
 		pair := int(policy.Pair[s])
@@ -316,7 +351,10 @@ func stateTable(m *data.MDP, policy *lehr.MDPPolicy) page.Table {
 		if pair >= 0 {
 			cells[3] = brief(policy.ProbabilityOf(s, pair))
 		}
-		t.Rows = append(t.Rows, cells[:len(t.Header)])
+		if cells = cells[:width]; policy.Relative != nil {
+			cells = append(cells, number(policy.Relative[s]))
+		}
+		t.Rows = append(t.Rows, cells)
 	}
 	return t
 }

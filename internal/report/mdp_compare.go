@@ -12,8 +12,14 @@ import (
 
 func (r *report) mdpComparison(a *lehr.Atlas, where, beside *page.Section) {
 	m := r.problem.MDP()
-	where.Plot(lossCaption+binNote(m), massPanel(m, "Loss", "loss", a.Maps["loss"][0]),
-		massPanel(m, "Occupancy", "discounted visits", a.Maps["occupancy"][0]))
+	caption := lossCaption
+	if m.Average {
+		caption = "The loss at a state is the long-run share of the time that the policy spends there, times how much worse it does " +
+			"there than the best action; or what it gives up of the best average, on its way through. " +
+			"Over all states it adds up to the mean loss."
+	}
+	where.Plot(caption+binNote(m), massPanel(m, "Loss", "loss", a.Maps["loss"][0]),
+		massPanel(m, "Occupancy", occupancyName(m), a.Maps["occupancy"][0]))
 
 	values := page.Panel{Title: "Value", X: stateAxis(m), Y: page.Axis{Name: "value"}}
 	values.Series = slices.Concat(byState(m, a.Maps["value"][0], "this policy", 0), byState(m, a.Maps["optimum"][0], "optimal", 1))

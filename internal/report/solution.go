@@ -49,7 +49,7 @@ func (r *report) solution(s *lehr.Solution) error {
 		err = r.modelSolution(s, probes)
 	}
 	r.numbers(s, probes)
-	restate(r.Page, r.problem, s.Tau)
+	restate(r.Page, r.problem, s.Tau, s.Entropy)
 	return err
 }
 
@@ -59,6 +59,9 @@ func (r *report) lead(s *lehr.Solution, probes []lehr.Probe) {
 	distance, proven := errorOf(s, r.problem)
 	if len(probes) > 0 {
 		p, meaning := probes[0], "the optimal expected "+amountOf(r.maximizes())
+		if p.Relative != nil {
+			meaning = "the optimal long-run average " + amountOf(r.maximizes())
+		}
 		if s.Tau > 0 {
 			meaning += ", with the charge for entropy"
 		}

@@ -33,10 +33,10 @@ type statement struct {
 }
 
 // restate adds the section that says what the problem is. Parameters in varied have no single value.
-func restate(pg *page.Page, p *lehr.Problem, tau float64, varied ...string) {
+func restate(pg *page.Page, p *lehr.Problem, tau float64, entropy string, varied ...string) {
 	m := p.Model()
 	if m == nil {
-		restateMDP(pg, p.MDP(), tau)
+		restateMDP(pg, p.MDP(), tau, entropy == "shannon")
 		return
 	}
 	s := statement{typesetter{m.Text()}, m, pg.Add("The problem")}

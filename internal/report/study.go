@@ -10,7 +10,7 @@ import (
 
 func (r *report) study(s *lehr.StudyResult) {
 	r.begin(s.Problem(), "Entropy schedules side by side", s.Short)
-	defer restate(r.Page, r.problem, 0)
+	defer restate(r.Page, r.problem, 0, "")
 	if len(s.Runs) == 0 {
 		return
 	}

@@ -53,11 +53,11 @@ func (r *report) sweep(s *lehr.SweepResult) error {
 		return err
 	}
 	r.Add("In numbers").List(w.table(outputs))
-	tau := 0.0
+	tau, entropy := 0.0, ""
 	if len(w.solved) > 0 && !slices.Contains(w.names, "tau") {
-		tau = w.solved[0].Tau
+		tau, entropy = w.solved[0].Tau, w.solved[0].Entropy
 	}
-	restate(r.Page, r.problem, tau, w.names...)
+	restate(r.Page, r.problem, tau, entropy, w.names...)
 	return nil
 }
 

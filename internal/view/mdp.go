@@ -2,11 +2,14 @@ package view
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/backend"
+	"github.com/lehr-solver/lehr/internal/mdp"
 )
 
 // An MDPOverview is a look at an MDP under a policy. It converts to lehr.MDPTour.
@@ -24,10 +27,11 @@ const (
 	leastSteps       = 20          // but for this many steps in any case
 	leastMass        = 1e-30       // a state with less is passed over, which keeps clear of subnormal numbers
 	pathSteps        = 50          // in a sample path
+	mostPlanBytes    = 128 << 20   // of the periods of a horizon that are followed
 )
 
 // transitions visits the steps that a policy may take from a state.
-func transitions(s *backend.MDPSolution, state int, visit func(to int, probability float64)) {
+func transitions(s *mdp.Result, state int, visit func(to int, probability float64)) {
 	m := s.MDP
 	for pair := int(m.First[state]); pair < int(m.First[state+1]); pair++ {
 		if chosen := Probability(s.Choice, s.Weight, state, pair); chosen > 0 {
@@ -57,24 +61,28 @@ func OfMDP(ctx context.Context, s *backend.MDPSolution, probes []backend.Point) 
 	if err != nil {
 		return nil, err
 	}
-	t, next := &MDPOverview{Occupancy: make([]float64, m.Size()), Unseen: 1}, make([]float64, m.Size())
-	for work := 0; t.Unseen > negligibleWeight && (work < mostWork || t.Steps < leastSteps) && ctx.Err() == nil; t.Steps++ {
-		clear(next)
-		for state, weight := range mass {
-			if weight < leastMass {
-				continue
-			}
-			t.Occupancy[state] += weight
-			transitions(s, state, func(to int, p float64) { next[to], work = next[to]+weight*m.Factor*p, work+2 })
+	policyAt, steps, err := policies(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	t := &MDPOverview{}
+	if m.Average {
+		process, err := mdp.New(m, nil).Process(s.Weights())
+		if err != nil {
+			return nil, err
 		}
-		mass, next, t.Unseen, work = next, mass, floats.Sum(next), work+len(mass)+10
+		if t.Occupancy, _, err = process.Law(ctx, mass); err != nil {
+			return nil, err
+		}
+	} else if t.occupy(ctx, m, policyAt, steps, mass); m.Horizon > 0 && s.Time+t.Steps == m.Horizon {
+		t.Unseen = 0
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for k := range samplePaths {
 		path := []int{starts[k%len(starts)]}
-		for state := path[0]; s.Choice[state] >= 0 && len(path) <= pathSteps; path = append(path, state) {
+		for state := path[0]; s.Choice[state] >= 0 && len(path) <= min(pathSteps, steps); path = append(path, state) {
 			left := random.Float64()
-			transitions(s, state, func(to int, p float64) {
+			transitions(policyAt(len(path)-1), state, func(to int, p float64) {
 				if left >= 0 {
 					state, left = to, left-p
 				}
@@ -83,6 +91,34 @@ func OfMDP(ctx context.Context, s *backend.MDPSolution, probes []backend.Point) 
 		t.Paths = append(t.Paths, path)
 	}
 	return t, ctx.Err()
+}
+
+// policies returns the policy of each step from the solution's time on, and for how many steps it has one.
+func policies(ctx context.Context, s *backend.MDPSolution) (at func(step int) *mdp.Result, steps int, err error) {
+	if s.MDP.Horizon == 0 {
+		return func(int) *mdp.Result { return s.Result }, math.MaxInt, nil
+	}
+	steps = min(s.MDP.Horizon-s.Time, int(max(mostPlanBytes/mdp.PeriodBytes(s.MDP, s.Weight != nil), 1)))
+	plan, err := s.Plan(ctx, nil, s.Time, s.Time+steps, false)
+	return func(step int) *mdp.Result { return &plan[step] }, steps, err
+}
+
+// occupy adds up the discounted visits from a starting law, which it spoils.
+func (t *MDPOverview) occupy(ctx context.Context, m *data.MDP, policyAt func(int) *mdp.Result, steps int, mass []float64) {
+	next := make([]float64, m.Size())
+	t.Occupancy, t.Unseen = make([]float64, m.Size()), 1
+	for work := 0; t.Steps < steps && t.Unseen > negligibleWeight && (work < mostWork || t.Steps < leastSteps) && ctx.Err() == nil; t.Steps++ {
+		clear(next)
+		policy := policyAt(t.Steps)
+		for state, weight := range mass {
+			if weight < leastMass {
+				continue
+			}
+			t.Occupancy[state] += weight
+			transitions(policy, state, func(to int, p float64) { next[to], work = next[to]+weight*m.Factor*p, work+2 })
+		}
+		mass, next, t.Unseen, work = next, mass, floats.Sum(next), work+len(mass)+10
+	}
 }
 
 // startingStates returns states for sample paths to start from, and the starting law.

@@ -134,3 +134,32 @@ def test_labels(tmp_path):
 def test_bad_arrays_are_refused(problem, message):
     with pytest.raises(lehr.InputError, match=message):
         lehr.solve(problem)
+
+
+def test_a_horizon_agrees_with_pymdptoolbox():
+    transitions, rewards = mdptoolbox.example.forest(S=6)
+    theirs = mdptoolbox.mdp.FiniteHorizon(transitions, rewards, 0.9, 8)
+    theirs.run()
+    ours = lehr.solve(lehr.MDP(R=rewards, P=transitions, beta=0.9), horizon=8, time=3)
+    assert ours.time == 3
+    assert_allclose(ours.values, theirs.V[:, 3])
+    assert_allclose(ours.value(state=np.arange(6)[:, None], t=np.arange(9)), theirs.V)
+    assert_array_equal(ours.action(state=np.arange(6)[:, None], t=np.arange(8))["action"], theirs.policy)
+    assert_allclose(ours.to_xarray()["values"].T, theirs.V)
+    assert_allclose(ours.simulate(at={"state": 5}, time=7).value, theirs.V[5, 7])
+
+
+def test_the_average_has_relative_values():
+    # Sowing and reaping averages 2, and starts half a harvest behind.
+    field = lehr.MDP([[1, 0], [4, -np.inf]], [[[1, 0], [0, 1]], [[1, 0], [1, 0]]])
+    best = lehr.solve(field, average=True, mean="state")
+    assert_allclose(best.values, [2, 2])
+    assert_allclose([best.relative(), best.relative(state=[0, 1]), best.to_xarray()["relative"]], [[-1, 1]] * 3)
+    assert_allclose(best.means["state"], 0.5)
+    assert_allclose(lehr.compare(field, [0, 0], average=True, at={"state": 0}).loss, 1)
+    assert_allclose(lehr.sweep(field, {"tau": [0]}, average=True)["relative"], [[-1, 1]])
+    logit = lehr.solve(field, horizon=1, tau=1, entropy="shannon")
+    assert logit.entropy == "shannon"
+    assert_allclose(logit.values, [np.log(1 + np.e), 4])
+    with pytest.raises(lehr.InputError, match="long-run average"):
+        logit.relative()

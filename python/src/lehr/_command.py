@@ -9,7 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias, TypedDict, cast
+from typing import IO, Any, Literal, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,11 +49,23 @@ class GridOptions(Options, total=False):
     points: int | Sequence[int] | None
 
 
-class SolveOptions(GridOptions, total=False):
+Entropy: TypeAlias = Literal["relative", "shannon"]
+
+
+class OptimumOptions(GridOptions, total=False):
+    """The keywords of a job that finds the optimum: solve, sweep and compare."""
+
+    average: bool | None
+    horizon: int | None
+    time: float | None
+    tau: float | None
+    entropy: Entropy | None
+    gap: float | None
+
+
+class SolveOptions(OptimumOptions, total=False):
     """The keywords of solve and sweep."""
 
-    tau: float | None
-    gap: float | None
     mean: str | Sequence[str] | None
 
 
@@ -98,6 +110,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
     """Turn keywords into flags. None means the default, and the command refuses a name that it does not know."""
     words = []
     for name, value in options.items():
+        if isinstance(value, np.bool_):
+            value = bool(value)
         if value is None or value is False:
             continue
         if name == "at":

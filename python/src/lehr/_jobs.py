@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, Unpack
 
 from numpy.typing import ArrayLike
 
-from ._command import GridOptions, Options, Scratch, SolveOptions, StrPath, flags, run, several
+from ._command import Entropy, GridOptions, OptimumOptions, Options, Scratch, SolveOptions, StrPath, flags, run, several
 from ._errors import InputError, warn_if
 from ._labeled import named_columns
 from ._problem import Problem, policy_file, problem_file
@@ -34,11 +34,9 @@ class DescentOptions(GridOptions, total=False):
     method: Literal["mirror", "gradient"] | None
 
 
-class CompareOptions(GridOptions, total=False):
+class CompareOptions(OptimumOptions, total=False):
     """The keywords of compare."""
 
-    tau: float | None
-    gap: float | None
     seed: int | None
     iterations: int | None
 
@@ -47,6 +45,7 @@ class LearnOptions(Options, total=False):
     """The keywords of learn."""
 
     tau: float | None
+    entropy: Entropy | None
     method: Literal["newton", "mirror", "ppo", "gradient"] | None
     critic: Literal["equation", "paths"] | None
     seed: int | None
@@ -99,17 +98,18 @@ def compare(
     rules: Any = policy
     if isinstance(policy, str | os.PathLike):
         rules = os.fspath(policy)
-    elif (kind := _kind(file, options.get("factor"))) != "model":
+    elif (kind := _kind(file, options)) != "model":
         rules = str(policy_file(policy, scratch.path, numbered=kind == "numbered"))
     elif (named := named_columns(policy)) is not None:
         rules = [{name: rule} for name, rule in named.items()]
     return _job(Comparison, "compare", file, {"policy": several(rules), **options})
 
 
-def _kind(file: Path, factor: float | None) -> Literal["model", "labeled", "numbered"]:
+def _kind(file: Path, options: Mapping[str, Any]) -> Literal["model", "labeled", "numbered"]:
     """Tell a model from an MDP whose states are labels, and from one whose states are numbers."""
     if not zipfile.is_zipfile(file):
-        return "labeled" if factor is not None or file.suffix.lower() in (".csv", ".tsv") else "model"  # a table needs a factor
+        posed = options.get("factor") is not None or options.get("average") or options.get("horizon")  # as a table must be
+        return "labeled" if posed or file.suffix.lower() in (".csv", ".tsv") else "model"
     with zipfile.ZipFile(file) as archive:
         names = archive.namelist()
     return "model" if "model.npy" in names else "labeled" if "mdp_states.npy" in names else "numbered"

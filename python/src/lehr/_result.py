@@ -23,7 +23,7 @@ from ._messages import reword
 Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Sequence[Mapping[str, object]]
 
-FORMAT = 2
+FORMAT = 3
 MOST_ROWS = 12
 COPY_BYTES = 1 << 20
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class SimulateOptions(Budgets, total=False):
     """The keywords of simulate."""
 
+    time: float | None
     paths: int | None
     sample: int | None
     bias: float | None

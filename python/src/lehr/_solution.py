@@ -1,5 +1,6 @@
 """A value and a policy, at any points."""
 
+import json
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._answers import STOPS, VISIBLE_SHARE, Answers
-from ._command import StrPath
+from ._command import Scratch, StrPath, run
 from ._errors import InputError, warn_if
 from ._export import export
 from ._labeled import aligned, groups, is_frame, is_series, named_columns
@@ -31,7 +32,8 @@ class Solution(Result):
     """A value and a policy, with how far to trust them.
 
     `value`, `action` and `stop` take the states by name, as numbers or as arrays that broadcast together. The elements of a
-    vector state lie along the last axis, and `t` defaults to 0. An MDP's one state is called `state`.
+    vector state lie along the last axis, and `t` defaults to 0.
+    An MDP's one state is called `state`, and with a horizon its `t` defaults to `time`.
     They also take one array whose last axis holds all the coordinates, in the model's order, or a DataFrame or
     another table whose columns are named for them. With `clip=True`, a state beyond the solved range is moved to its end.
     They warn if the value's error at some point is above ten times the tolerance, as `lehr eval` ends with status 3.
@@ -79,13 +81,26 @@ class Solution(Result):
         return float(self.summary["tau"])
 
     @property
+    def entropy(self) -> str:
+        """The kind of entropy that `tau` weighs: "relative" or "shannon"."""
+        return str(self.summary.get("entropy", "relative"))
+
+    @property
+    def time(self) -> float:
+        """The period of an MDP with a horizon that `values`, `policy` and `probes` are of."""
+        return float(self.summary.get("time", 0))
+
+    @property
     def points(self) -> tuple[int, ...]:
         """The shape of the grid."""
         return tuple(self.summary["points"] or ())
 
     @property
     def probes(self) -> list[dict[str, Any]]:
-        """For each point of `at`, a dict with "at", "value", "error", "action" and "action_error"."""
+        """For each point of `at`, a dict with "at", "value", "error", "action" and "action_error".
+
+        Where the value is a long-run average it has "relative" and "relative_error" too.
+        """
         return decoded(self.summary["probes"])
 
     @property
@@ -129,7 +144,22 @@ class Solution(Result):
             raise InputError("only an MDP has a list of actions as its policy; use action() or to_xarray()")
         if "mdp_actions" in self.arrays:
             return self.arrays["action"]
-        return np.append(self.arrays["mdp_action"], -1)[self.arrays["pair"]]
+        return self._actions_of(self.arrays["pair"])
+
+    def _actions_of(self, pairs: Array) -> Array:
+        numbers = np.append(self.arrays["mdp_action"], -1)[pairs]
+        return cast(Array, np.append(self.arrays["mdp_actions"], "")[numbers] if "mdp_actions" in self.arrays else numbers)
+
+    def _in_period(self, name: str, points: ArrayLike | None, states: Mapping[str, ArrayLike]) -> Array:
+        """Return the "values" or the "pairs" of an MDP with a horizon, at points that have a period `t`."""
+        if "mdp_horizon" not in self.arrays:
+            raise InputError("only an MDP with a `horizon` has periods `t`")
+        if "period_values" not in self.arrays:
+            raise InputError("this result is too large to hold every period; solve with `time` for the one you want")
+        table, t = self.arrays[f"period_{name}"], _floats("t", states["t"])
+        if not np.all((t >= 0) & (t < len(table)) & (t == np.floor(t))):
+            raise InputError(f"t must be a whole number from 0 to the horizon {len(table) - 1}")
+        return table[t.astype(int), self._numbers(points, {key: x for key, x in states.items() if key != "t"})]
 
     def _needs_table(self) -> None:
         if self._form == "network":
@@ -138,11 +168,28 @@ class Solution(Result):
     def value(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
         """Return the value at some points."""
         if self._form == "mdp":
-            return self.values[self._numbers(points, states)]
+            return self._in_period("values", points, states) if "t" in states else self.values[self._numbers(points, states)]
         return self._evaluate("values", points, states, check=self.check).value
+
+    def relative(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return the relative value of a long-run average at some points, or without any at each of the probes."""
+        if not any("relative" in probe for probe in self.probes) and "relative" not in self.arrays:
+            raise InputError("only a long-run average has relative values")
+        if points is None and not states:
+            return np.array([probe.get("relative", np.nan) for probe in self.probes], dtype=float)
+        if self._form == "mdp":
+            return self.arrays["relative"][self._numbers(points, states)]
+        with serving(self.arrays.path) as server:
+            names, columns = server.coordinates, _columns(server.coordinates, points, states)
+        scratch = Scratch()
+        np.savez(scratch.path / "points.npz", **cast(Any, {name: x.ravel() for name, x in zip(names, columns, strict=False)}))
+        answer = json.loads(run("eval", [self.arrays.path], [f"--from={scratch.path / 'points.npz'}", "--no-errors"]))
+        return np.array([probe.get("relative", np.nan) for probe in answer["probes"]], dtype=float).reshape(columns[0].shape)[()]
 
     def action(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Array]:
         """Return the optimal actions at some points, by name. At a positive `tau` they are the policy's means."""
+        if self._form == "mdp" and "t" in states:
+            return {"action": self._actions_of(self._in_period("pairs", points, states))}
         if self._form == "mdp":
             return {"action": self.policy[self._numbers(points, states)]}
         return _gather(self._evaluate("actions", points, states, check=self.check).actions)
@@ -233,7 +280,7 @@ class Solution(Result):
 
         dims, coords = list(self.states), self.states
         actions = {"action": self.policy} if self._form == "mdp" else self.arrays.under("action_")
-        fields = {name: self.arrays[name] for name in ("value", *STOPS, "law") if name in self.arrays}
+        fields = {name: self.arrays[name] for name in ("value", "relative", *STOPS, "law") if name in self.arrays}
         mask = mask and self._has_errors and bool(dims)
         if mask:
             now = self._at_nodes(0, mask)
@@ -254,6 +301,10 @@ class Solution(Result):
             coords["t"] = self.arrays["times"]
             for name, array in self._by_time(list(actions), mask):
                 add(name, ["t", *dims], array)
+        if "period_values" in self.arrays:
+            coords["t"] = np.arange(len(self.arrays["period_values"]))
+            add("values", ["t", *dims], self.arrays["period_values"])
+            add("action_t", ["t", *dims], self._actions_of(self.arrays["period_pairs"]))
         if "probability" in self.arrays and (mixed := self._probabilities()):
             coords["choice"] = mixed[0]
             add("probability", [*dims, "choice"], mixed[1])
@@ -300,7 +351,8 @@ class Solution(Result):
         from . import _plot
 
         if self._form == "mdp":
-            return _plot.by_state(self.states["state"], {"value": self.values, "action": self.policy})
+            relative = {"relative": self.arrays["relative"]} if "relative" in self.arrays else {}
+            return _plot.by_state(self.states["state"], {"value": self.values, **relative, "action": self.policy})
         with serving(self.arrays.path) as server:
             window = server.ask("window", [], 0)[0].get("window", [])
 
@@ -318,7 +370,7 @@ class Solution(Result):
         return facts | {name: fact for name, fact in super()._facts().items() if name != "gap" or not exact}
 
     def _rows(self) -> Rows:
-        return [probe_row(probe, "value", "error", *(name for name in STOPS if name in probe)) for probe in self.probes]
+        return [probe_row(probe, "value", "error", *(name for name in ("relative", *STOPS) if name in probe)) for probe in self.probes]
 
 
 def _floats(name: str, value: ArrayLike) -> Array:

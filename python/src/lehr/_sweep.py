@@ -29,7 +29,7 @@ MOST_TRAFFIC = 1 << 28  # bytes: each shard takes a copy of the problem there an
 class Sweep(Result):
     """A table with a row for each combination, in which the last parameter varies fastest.
 
-    Its columns are the parameters, "value", the actions, "mean(EXPR)", "error", "gap", "status" and "message".
+    Its columns are the parameters, "value", any "relative", the actions, "mean(EXPR)", "error", "gap", "status" and "message".
     With several probes, "value" and the actions have a second axis. A combination that failed has NaN and a message.
     """
 
@@ -46,11 +46,11 @@ class Sweep(Result):
         columns: dict[str, Array] = {}
         # Our own names come first, so that a parameter called "value" is "value_" and cannot be taken for the answer.
         for prefix in ("", "set_", "action_", "mean_"):
-            own = ("value", *STOPS, "error", "gap", "status", "message")
+            own = ("value", "relative", *STOPS, "error", "gap", "status", "message")
             found = self.arrays.under(prefix) if prefix else {name: self.arrays[name] for name in own if name in self.arrays}
             for name, array in found.items():
                 table = array.reshape(len(self), array.shape[-1])
-                by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", *STOPS)))
+                by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", "relative", *STOPS)))
                 key = f"mean({name})" if prefix == "mean_" else name
                 columns[key + "_" * (key in columns)] = table if by_probe else table[:, 0]
         if "message" in columns:
@@ -117,7 +117,7 @@ class Sweep(Result):
         for entry in self.runs:
             varied = {axis["name"]: entry["set"][axis["name"]] for axis in self.summary["vary"]}
             means = {f"mean({name})": mean for name, mean in entry.get("means", {}).items()}
-            for row in [probe_row(probe, "value") for probe in entry["probes"] or ()] or [{}]:
+            for row in [probe_row(probe, "value", *["relative"] * ("relative" in probe)) for probe in entry["probes"] or ()] or [{}]:
                 rows.append({**varied, **row, **means, "error": entry["error"], "status": entry["status"]})
         return rows
 
