@@ -149,6 +149,11 @@ func checkAverage(t *testing.T, seed uint64, m *data.MDP, tau float64) (*Result,
 	if !out.Proven || out.Stalled || !(distance(gain, r.Value) <= 1e-8*size) {
 		t.Errorf("seed %d: the averages are %v with %+v, and their policy's %v", seed, r.Value, out, gain)
 	}
+	// A mixed policy has float64 probabilities, which cannot hold the balance between actions that lead so far apart.
+	const beyondMixing = 1e32
+	if tau > 0 && math.IsInf(r.RelativeError, 1) && vec.Largest(relative) > beyondMixing*tau {
+		return r, out
+	}
 	if off := distance(relative, r.Relative); !(off <= r.RelativeError+1e-9*(size+vec.Largest(relative))) {
 		t.Errorf("seed %d: the relative values are %v ± %.1e, and their policy's %v", seed, r.Relative, r.RelativeError, relative)
 	}

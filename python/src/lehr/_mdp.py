@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._errors import InputError
 from ._labeled import aligned, in_order, is_frame, is_series, state_order
 
-UNSOLVED = {"FiniteHorizon": "a finite horizon", "RelativeValueIteration": "the long-run average reward"}
-"""The solvers of pymdptoolbox whose objective is not the discounted sum."""
+UNSOLVED = {"FiniteHorizon": "horizon=N", "RelativeValueIteration": "average=True"}
+"""The solvers of pymdptoolbox whose objective is not the discounted sum, and the keyword that asks for it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,11 +64,10 @@ def as_mdp(problem: Any) -> MDP | None:
     if not all(hasattr(problem, name) for name in ("R", "P", "discount")):
         return None
     kinds = [kind.__name__ for kind in type(problem).__mro__]
-    for kind, objective in UNSOLVED.items():
+    for kind, keyword in UNSOLVED.items():
         if kind in kinds:
             raise InputError(
-                f"pymdptoolbox's {kind} asks for {objective}, which lehr does not solve for an MDP; "
-                "for the discounted problem with no horizon, pass lehr.MDP(R=R, P=P, beta=beta)"
+                f"lehr does not read the objective of pymdptoolbox's {kind}; pass lehr.MDP(R=R, P=P, beta=beta) with {keyword}"
             )
     # QLearning keeps R as it was given, and the other solvers as R[a][s].
     return MDP(problem.R if "QLearning" in kinds else np.column_stack(problem.R), P=problem.P, beta=problem.discount)

@@ -159,7 +159,7 @@ class Solution(Result):
         table, t = self.arrays[f"period_{name}"], _floats("t", states["t"])
         if not np.all((t >= 0) & (t < len(table)) & (t == np.floor(t))):
             raise InputError(f"t must be a whole number from 0 to the horizon {len(table) - 1}")
-        return table[t.astype(int), self._numbers(points, {key: x for key, x in states.items() if key != "t"})]
+        return cast(Array, table[t.astype(int), self._numbers(points, {key: x for key, x in states.items() if key != "t"})])
 
     def _needs_table(self) -> None:
         if self._form == "network":
@@ -370,7 +370,9 @@ class Solution(Result):
         return facts | {name: fact for name, fact in super()._facts().items() if name != "gap" or not exact}
 
     def _rows(self) -> Rows:
-        return [probe_row(probe, "value", "error", *(name for name in ("relative", *STOPS) if name in probe)) for probe in self.probes]
+        return [
+            probe_row(probe, "value", "error", *(name for name in ("relative", *STOPS) if name in probe)) for probe in self.probes
+        ]
 
 
 def _floats(name: str, value: ArrayLike) -> Array:

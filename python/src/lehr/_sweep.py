@@ -117,7 +117,9 @@ class Sweep(Result):
         for entry in self.runs:
             varied = {axis["name"]: entry["set"][axis["name"]] for axis in self.summary["vary"]}
             means = {f"mean({name})": mean for name, mean in entry.get("means", {}).items()}
-            for row in [probe_row(probe, "value", *["relative"] * ("relative" in probe)) for probe in entry["probes"] or ()] or [{}]:
+            for row in [probe_row(probe, "value", *["relative"] * ("relative" in probe)) for probe in entry["probes"] or ()] or [
+                {}
+            ]:
                 rows.append({**varied, **row, **means, "error": entry["error"], "status": entry["status"]})
         return rows
 
