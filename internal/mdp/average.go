@@ -114,9 +114,9 @@ func (c *Chain) relateWithin(ctx context.Context, r *Result, g *gains, keep []bo
 	}
 	it := newGainIteration(part, goal, make([]int32, c.Size()), 1)
 	it.known, it.slack = known, 2*g.Gap+aimShare*goal.Gap
+	r.Weight, r.RelativeError = g.weight, math.Inf(1)
+	vec.Fill(r.Relative, math.NaN())
 	if settled, err := it.solve(ctx, true); !settled || err != nil {
-		r.Weight, r.RelativeError = g.weight, math.Inf(1)
-		vec.Fill(r.Relative, math.NaN())
 		return err
 	}
 	// The error of the average is paid at each step before a recurrent class.
@@ -139,8 +139,16 @@ func (c *Chain) center(ctx context.Context, r *Result, it *gainIteration, origin
 			base = it.poisson.anchors[0]
 		}
 		h := it.field.less(base)
-		if !(vec.Largest(h) < math.Inf(1)) {
+		if !(vec.Largest(h)+it.moved < math.Inf(1)) {
 			return nil
+		}
+		field, refinable := it.field.(*doubled)
+		noise := 0.0
+		if it.goal.Tau > 0 || it.known != nil {
+			var err error
+			if noise, err = it.poisson.sensitivity(ctx); err != nil {
+				return err
+			}
 		}
 		shift, gap, err := it.centering(ctx, h)
 		if err != nil {
@@ -152,8 +160,7 @@ func (c *Chain) center(ctx context.Context, r *Result, it *gainIteration, origin
 		for s, x := range h {
 			r.Relative[s] = c.sign*(x+shift[s]) + 0
 		}
-		r.RelativeError = 2*it.moved + gap + it.aim
-		field, refinable := it.field.(*doubled)
+		r.RelativeError = 2*it.moved + noise + gap + it.aim
 		least, most := vec.Range(shift)
 		if most-least <= 2*r.RelativeError || !refinable || it.goal.Tau > 0 || it.forced() || round == maxCenterings {
 			return nil
@@ -192,7 +199,7 @@ func (it *gainIteration) centering(ctx context.Context, h []float64) (shift []fl
 	if err != nil {
 		return nil, 0, err
 	}
-	mean, err := among.gains(ctx, chain.Goal{Share: meanShare}, false)
+	mean, err := among.gains(ctx, chain.Goal{Share: meanShare, Local: meanShare}, false)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -256,6 +256,28 @@ func wells(n int) *data.MDP {
 	})
 }
 
+// torus is a noisy walk among two hills, whose heights differ by twice the tilt.
+func torus(n int, tilt float64) *data.MDP {
+	side := 4 * int(math.Sqrt(float64(n))/4)
+	return generated(side*side, 4, 1, func(s, a int, to func(int, float64)) float64 {
+		x, y := s%side, s/side
+		for d, step := range [][2]int{{1, 0}, {side - 1, 0}, {0, 1}, {0, side - 1}} {
+			to((x+step[0])%side+(y+step[1])%side*side, map[bool]float64{true: 0.7, false: 0.1}[d == a])
+		}
+		turn := 2 * math.Pi / float64(side)
+		return math.Sin(turn*float64(x)) + math.Cos(2*turn*float64(y%(side/2))) + tilt*math.Cos(turn*float64(y))
+	})
+}
+
+func TestHillsOfOneHeightHaveAProvenAverage(t *testing.T) {
+	const side = 120
+	r, out, err := New(torus(side*side, 0), par.New(2)).SolveAverage(t.Context(), chain.Goal{Share: 1e-8})
+	// The walk keeps within a few steps of a summit, whose height is 2.
+	if err != nil || out.Stalled || !out.Proven || !(r.Value[0] < 2 && r.Value[0] > 2-math.Pow(4*math.Pi/side, 2)) {
+		t.Errorf("%v, %+v", err, out)
+	}
+}
+
 func TestLargeAveragesOfKnownValue(t *testing.T) {
 	// The queue's best policy serves fast from some length on, and its law is then geometric on each side of that.
 	served := math.Inf(1)
@@ -287,16 +309,7 @@ func BenchmarkAverage(b *testing.B) {
 	for name, build := range map[string]func(n int) *data.MDP{
 		"scattered": func(n int) *data.MDP { return scattered(n, 1) }, "corridor": func(n int) *data.MDP { return corridor(n, 1) },
 		"ring": ring, "queue": server, "islands": func(n int) *data.MDP { return islands(n, 10, 1e-10) },
-		"torus": func(n int) *data.MDP {
-			side := int(math.Sqrt(float64(n)))
-			return generated(side*side, 4, 1, func(s, a int, to func(int, float64)) float64 {
-				x, y := s%side, s/side
-				for d, step := range [][2]int{{1, 0}, {side - 1, 0}, {0, 1}, {0, side - 1}} {
-					to((x+step[0])%side+(y+step[1])%side*side, map[bool]float64{true: 0.7, false: 0.1}[d == a])
-				}
-				return math.Sin(2*math.Pi*float64(x)/float64(side)) + math.Cos(4*math.Pi*float64(y)/float64(side)+1)
-			})
-		},
+		"torus": func(n int) *data.MDP { return torus(n, 0.1) },
 	} {
 		for _, n := range []int{1e5, 1e6} {
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {

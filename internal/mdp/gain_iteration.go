@@ -18,6 +18,7 @@ const (
 	zeroShare    = 0x1p-48 // of that cost: a gap that will do however small the average
 	softRounding = 0x1p-48 // of τ: the rounding of a Gibbs average
 
+	startShare       = 1e-8  // of a slightly discounted value, which is mostly a constant: the accuracy of a start
 	negligibleWeight = 1e-15 // an action less likely than this moves no average, and is left out of a Gibbs policy
 	evaluatedShare   = 0.05  // a policy is improved once its own residual is below this share of what improving gains
 	maxRefinements   = 3     // corrections in a row that do not halve a policy's residual
@@ -26,11 +27,12 @@ const (
 )
 
 // attempts are made in turn. Each starts from the optimum under a slight discount, or from the start before it, since just any
-// policy may take 1e300 steps to reach its recurrent states. Damping gets the average where even the best one takes that long.
+// policy may take 1e300 steps to reach its recurrent states. Damping keeps a linear system within reach of an iterative method,
+// and gets the average where even the best policy takes that long between states that are equally good.
 var attempts = []struct {
 	discount, damping float64
 	steps             int
-}{{1e-6, 0, patientSteps}, {0, 1e-13, patientSteps}, {1e-10, 1e-13, maxGainSteps}}
+}{{1e-6, 1e-8, patientSteps}, {0, 0, patientSteps}, {1e-10, 1e-13, maxGainSteps}}
 
 // A relativeField holds relative values h, in more digits than float64 has: where the chain takes T steps to mix they are T times
 // the costs, and yet a choice rests on their differences between neighbors.
@@ -107,7 +109,7 @@ func (it *gainIteration) solve(ctx context.Context, polish bool) (settled bool, 
 			m := *it.MDP
 			m.Factor = 1 - try.discount
 			d := New(&m, it.pool)
-			rough := chain.Goal{Tau: it.goal.Tau, Share: firstShare, Rough: true, Progress: it.goal.Progress}
+			rough := chain.Goal{Tau: it.goal.Tau, Share: startShare, Rough: true, Progress: it.goal.Progress}
 			if _, _, err := d.newton(ctx, d, v, rough); err != nil {
 				return false, err
 			}
@@ -119,7 +121,7 @@ func (it *gainIteration) solve(ctx context.Context, polish bool) (settled bool, 
 		if settled, err = it.iterate(ctx, try.steps, polish); err != nil {
 			return false, err
 		}
-		if settled || forced && try.damping > 0 {
+		if settled {
 			break
 		}
 	}
@@ -132,8 +134,16 @@ func (it *gainIteration) solve(ctx context.Context, polish bool) (settled bool, 
 // extend goes on in extended precision. If that costs too much, the policy stays, and the error of its relative values is unknown.
 func (it *gainIteration) extend(ctx context.Context, before bool) (settled bool, err error) {
 	field, policy, gain := it.field, slices.Clone(it.weight), slices.Clone(it.gain)
-	it.field = newExtendedField(it)
-	if _, err = it.field.correct(ctx, 0); err == nil {
+	it.field, it.poisson.damping = newExtendedField(it), 0
+	if _, err = it.field.correct(ctx, 0); err == nil { // which fails at once if the chain is too large
+		it.poisson.adopt()
+		err = it.poisson.anchor(ctx) // damping hides that an anchor is seldom visited
+	}
+	if err == nil {
+		it.field = newExtendedField(it)
+		_, err = it.field.correct(ctx, 0)
+	}
+	if err == nil {
 		settled, err = it.iterate(ctx, maxGainSteps, false)
 	}
 	if it.moved = 0; settled || err != nil && !errors.Is(err, linear.ErrCostly) {
@@ -236,8 +246,10 @@ func (it *gainIteration) measure(rounding float64) (residual, regret float64) {
 // wanted returns the gap that will do.
 func (it *gainIteration) wanted() float64 { return max(wanted(it.goal, it.gain), it.noise()) }
 
-// noise returns the gap that is only rounding.
-func (it *gainIteration) noise() float64 { return zeroShare*it.scale + 64*softRounding*it.goal.Tau }
+// noise returns the gap that is only rounding. The goal's Local may allow a larger share of the costs.
+func (it *gainIteration) noise() float64 {
+	return max(zeroShare, it.goal.Local)*it.scale + 64*softRounding*it.goal.Tau
+}
 
 // average returns the estimate of a group's least average.
 func (it *gainIteration) average(g int) float64 {

@@ -3,6 +3,7 @@ package mdp
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/linear"
@@ -10,12 +11,13 @@ import (
 )
 
 const (
-	borderedIterations = 100  // of the Krylov method without factors, after which the chain is taken to mix slowly
-	borderedEnough     = 1e-2 // a solve that leaves less of the residual was worth its cost
-	seldomReturns      = 16   // an anchor is moved if the chain returns to it this many times more slowly than to an average state
-	maxAnchorMoves     = 8    // for one policy; each gains up to 150 digits of probability
-	notablyDamped      = 0.25 // a share of the process
-	durationTol        = 1e-6 // of the times to reach the anchors
+	borderedIterations = 100     // of the Krylov method without factors, after which the chain is taken to mix slowly
+	borderedEnough     = 1e-2    // a solve that leaves less of the residual was worth its cost
+	seldomReturns      = 16      // an anchor is moved if the chain returns to it this many times more slowly than to an average state
+	longestWalk        = 1 << 20 // steps in search of an anchor
+	maxAnchorMoves     = 8       // for one policy; each gains up to 150 digits of probability
+	notablyDamped      = 0.6     // a share of the process
+	durationTol        = 1e-6    // of the times to reach the anchors
 )
 
 // A poisson solves Poisson's equation for the policy of a gainIteration: g + (I - P)δ = r, with one g for each recurrent class.
@@ -140,12 +142,37 @@ func (p *poisson) visits(ctx context.Context, tol float64) ([]float64, error) {
 	return visits, err
 }
 
+// guessAnchors moves each anchor to the state that a random walk from it visits most, which spares the solves from a poor one.
+func (p *poisson) guessAnchors() {
+	it, visits, random := p.it, make([]int32, p.it.Size()), rand.New(rand.NewPCG(1, 1))
+	for i, class := range p.classes {
+		s, most := p.anchors[i], p.anchors[i]
+		for range min(len(class), longestWalk) {
+			pair := it.First[s] + draw(it.weight[it.First[s]:it.First[s+1]], random.Float64())
+			next, probability := it.Row(int(pair))
+			if j := next[draw(probability, random.Float64())]; p.classOf[j] == int32(i) { // as it is, but for rounding
+				s = j
+			}
+			if visits[s]++; visits[s] > visits[most] {
+				most = s
+			}
+		}
+		if visits[most] > seldomReturns*visits[p.anchors[i]] {
+			p.anchors[i] = most
+		}
+	}
+}
+
 // anchor makes the anchors' rows end. A round trip from a state that is seldom visited is so long that its sums cancel, so such
 // an anchor gives way to the likeliest state.
 func (p *poisson) anchor(ctx context.Context) (err error) {
-	if !p.anchored && p.damping > 0 {
+	if p.anchored {
+		return nil
+	}
+	if p.damping > 0 {
 		p.setRows(p.damping)
 	}
+	p.guessAnchors()
 	for moves := 0; !p.anchored; moves++ {
 		for _, s := range p.anchors {
 			p.matrix.SetRow(int(s), nil, nil, 0, 1)
@@ -243,6 +270,27 @@ func (p *poisson) solve(ctx context.Context, tol float64) ([]float64, error) {
 	more, err := p.sums(ctx, change, tol)
 	vec.Axpy(delta, 1, more)
 	return delta, err
+}
+
+// sensitivity estimates how far h moves if each state's cost is off in its last place, as it is with entropy or once an average has
+// been taken from it.
+func (p *poisson) sensitivity(ctx context.Context) (float64, error) {
+	it := p.it
+	own, level, gain := slices.Clone(it.own), slices.Clone(it.level), slices.Clone(it.gain)
+	defer func() { it.own, it.level, it.gain = own, level, gain }()
+	clear(it.level)
+	for s := range own {
+		if it.own[s] = 0; it.running(s) {
+			cost := policyMean(it.Reward[it.First[s]:it.First[s+1]], it.weight[it.First[s]:it.First[s+1]], 0)
+			random := float64(int64(vec.Mix(uint64(s)+1))) * 0x1p-63
+			it.own[s] = 0x1p-49 * random * (math.Abs(cost) + it.goal.Tau)
+		}
+	}
+	delta, err := p.solve(ctx, borderedEnough)
+	if moved := vec.Largest(delta); !math.IsNaN(moved) {
+		return moved, err
+	}
+	return math.Inf(1), err
 }
 
 // A bordered is I - P + 1eᵀ on each group, where e picks its anchor. That moves the eigenvalue 0 to 1 and leaves the others,
