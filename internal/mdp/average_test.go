@@ -269,6 +269,22 @@ func torus(n int, tilt float64) *data.MDP {
 	})
 }
 
+func TestAFarSummitHasRelativeValues(t *testing.T) {
+	// The walk drifts up a long line, and would take beyond all measure to return to its foot.
+	const n = 1_000_000
+	m := generated(n, 1, 1, func(s, _ int, to func(int, float64)) float64 {
+		to(min(s+1, n-1), 0.3)
+		to(max(s-1, 0), 0.2)
+		to(s, 0.5)
+		return float64(s)
+	})
+	r, _, err := New(m, par.New(2)).SolveAverage(t.Context(), chain.Goal{Share: 1e-8})
+	// The distance from the top is geometric with mean 2, and the climb at the speed 0.1 forgoes n²/0.2.
+	if err != nil || math.Abs(r.Value[0]-(n-3)) > 1e-6 || !(math.Abs(r.Relative[0]/(-n*n/0.2)-1) < 1e-4) {
+		t.Errorf("got %v and %v, %v", r.Value[0], r.Relative[0], err)
+	}
+}
+
 func TestHillsOfOneHeightHaveAProvenAverage(t *testing.T) {
 	const side = 120
 	r, out, err := New(torus(side*side, 0), par.New(2)).SolveAverage(t.Context(), chain.Goal{Share: 1e-8})

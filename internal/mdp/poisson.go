@@ -183,8 +183,9 @@ func (p *poisson) anchor(ctx context.Context) (err error) {
 		}
 		p.anchored = true
 		var visits []float64
+		short := !p.damped() // damping caps the length of a round trip
 		for i, class := range p.classes {
-			if trip := p.roundTrip(i, 1, p.duration); trip > 0 && trip <= seldomReturns*float64(len(class)) || moves == maxAnchorMoves {
+			if trip := p.roundTrip(i, 1, p.duration); short && trip > 0 && trip <= seldomReturns*float64(len(class)) || moves == maxAnchorMoves {
 				continue
 			}
 			if visits == nil {
