@@ -25,6 +25,12 @@ const (
 )
 
 var loopModels = map[string]loopModel{
+	"tables": {box: [][]float64{{-1, 0, 0.3, 1}}, text: loopLine + `actions.u = { range = [-2, "cap(x)"] }
+		tables.cap = { at = [-1, 0, 0.3], values = [0.1, 2, 1], between = "step" }
+		tables.aim = { at = [[-0.5, 0, 0.5], [0, 1]], values = [[1, 2], [0, -1], [3, 1]], between = "smooth" }
+		tables.price = { at = [-0.8, 0.1, 1], values = [1, 3, 2] };dynamics.dx = "u*dt + 0.5*dW"
+		let.target = "aim(x, x^2)*normcdf(x) + norminv(logistic(3*x))/9 + lgamma(softplus(x))/gamma(2 + x) - log1p(expm1(x))"
+		minimize.running = "1 + price(x)*(u - target)^2"`},
 	"quadratic": {box: [][]float64{{-1, 1}, {-1, 1}}, text: loopPlane + `actions.u = { size = 2, range = [-0.6, 0.6] }
 		dynamics.dx = "u*dt + 0.5*dW";minimize.running = "1 + u@u"`},
 	"regulator": {box: [][]float64{{-1, 1}, {-1, 1}}, text: loopPlane + `actions.u = { size = 2, range = [-inf, inf] }

@@ -142,6 +142,7 @@ func TestSchemaHasTheKeysThatAreRead(t *testing.T) {
 		fields []field
 	}{
 		{root, m.fields()}, {root.Properties["domain"], m.domainFields()}, {root.Definitions["objective"], m.objectiveFields()},
+		{root.Definitions["table"], (&Table{}).fields()},
 		{root.Definitions["state"], (&State{}).fields()}, {root.Definitions["action"], (&Action{}).fields()},
 	} {
 		got, want := slices.Sorted(maps.Keys(c.table.Properties)), slices.Sorted(slices.Values(keysOf(c.fields)))

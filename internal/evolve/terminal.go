@@ -61,6 +61,11 @@ func branches(n *expr.Node) *expr.Node {
 	return code
 }
 
+func callsTable(n *expr.Node) (calls bool) {
+	expr.Walk(func(m *expr.Node) { calls = calls || m.Table() != nil }, n)
+	return calls
+}
+
 // hatPairs is the number of pairs of points in a mean under a hat function, by the number of states. More states have more
 // nodes beside a kink, over which the errors of their means cancel.
 var hatPairs = [...]int{1: 8192, 2: 1024, 3: 256, 4: 64}
@@ -86,6 +91,11 @@ func averageRough(g *grid.Grid, v []float64, payoff *expr.Node) {
 	for i, state := range g.States {
 		if payoff.Uses(state.Var.Vars()) {
 			shifts[i] = draw.Between(0, 2)
+		}
+	}
+	if len(g.States) == 1 && callsTable(payoff) { // it may bend many times under one hat, where the midpoint rule does best
+		for j := range shifts[0] {
+			shifts[0][j] = (float64(j) + 0.5) / float64(pairs)
 		}
 	}
 	const nodesPerTask = 64

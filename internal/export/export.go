@@ -8,6 +8,7 @@ import (
 	"context"
 	"embed"
 	"io"
+	"maps"
 	"regexp"
 	"strings"
 	"text/template"
@@ -59,7 +60,7 @@ func New(ctx context.Context, pool *par.Pool, s backend.Solution, prefix, accura
 // Write writes the file.
 func (f *File) Write(w io.Writer) error {
 	buffer := bufio.NewWriter(w)
-	p := &printer{w: buffer}
+	p := &printer{w: buffer, file: f, defined: map[string]bool{}, calls: maps.Clone(operations), nets: map[*float64]string{}}
 	f.write(p)
 	return cmp.Or(p.err, buffer.Flush())
 }

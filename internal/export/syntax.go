@@ -58,6 +58,11 @@ func remark(text string) string {
 type printer struct {
 	w   io.Writer
 	err error
+
+	file    *File
+	defined map[string]bool     // the helpers so far
+	calls   map[expr.Op]string  // as operations, with those helpers and the tables so far
+	nets    map[*float64]string // the name of each table's numbers, by their first
 }
 
 func (p *printer) print(text string) {
@@ -107,6 +112,9 @@ var operations = map[expr.Op]string{
 	expr.Sqrt: "sqrt($a)", expr.Exp: "exp($a)", expr.Log: "log($a)", expr.Erf: "erf($a)", expr.Floor: "floor($a)",
 	expr.Sin: "sin($a)", expr.Cos: "cos($a)", expr.Tan: "tan($a)", expr.Sinh: "sinh($a)", expr.Cosh: "cosh($a)",
 	expr.Tanh: "tanh($a)", expr.Asin: "asin($a)", expr.Acos: "acos($a)", expr.Atan: "atan($a)", expr.Atan2: "atan2($a, $b)",
+	expr.Erfc: "erfc($a)", expr.Log1p: "log1p($a)", expr.Expm1: "expm1($a)",
+	expr.Gamma: "$a < 0 ? NAN : tgamma(fabs($a))", expr.LogGamma: "$a < 0 ? NAN : lgamma($a)",
+	expr.Logistic: "$a < 0 ? exp($a) / (1 + exp($a)) : 1 / (1 + exp(-$a))", expr.Softplus: "($a > 0 ? $a : 0) + log1p(exp(-fabs($a)))",
 	expr.Add: "$a + $b", expr.Sub: "$a - $b", expr.Mul: "$a * $b", expr.Div: "$a / $b", expr.Pow: "pow($a, $b)",
 	expr.Min: "$a < $b || isnan($a) ? $a : $b", expr.Max: "$a > $b || isnan($a) ? $a : $b",
 	expr.Less: "$a < $b", expr.LessEqual: "$a <= $b", expr.Equal: "$a == $b",
@@ -115,6 +123,7 @@ var operations = map[expr.Op]string{
 
 // function defines a private function that fills out[] from in[], which holds the vars. No name of the user's is in it.
 func (p *printer) function(name string, vars, outputs []*expr.Node) {
+	p.defineHelpers(outputs)
 	p.print("static void " + name + "(double *out, const double *in)\n{\n")
 	words, temporaries := map[*expr.Node]string{}, 0
 	for k, v := range vars {
@@ -124,7 +133,7 @@ func (p *printer) function(name string, vars, outputs []*expr.Node) {
 		p.print("    (void)in;\n")
 	}
 	expr.Walk(func(n *expr.Node) {
-		switch text, ok := operations[n.Op]; {
+		switch text, ok := p.calls[n.Op]; {
 		case words[n] != "":
 		case n.Op == expr.Const && n.Value < 0:
 			words[n] = "(" + number(n.Value) + ")"
@@ -134,7 +143,7 @@ func (p *printer) function(name string, vars, outputs []*expr.Node) {
 			p.err = fmt.Errorf("the policy has an operation (%d) or a variable (%s) that C is not written for", n.Op, n.Name)
 		default:
 			for k, arg := range n.Args {
-				text = strings.ReplaceAll(text, "$"+"abc"[k:k+1], words[arg])
+				text = strings.ReplaceAll(text, "$"+"abcd"[k:k+1], words[arg])
 			}
 			temporaries++
 			words[n] = "t" + strconv.Itoa(temporaries)

@@ -104,3 +104,23 @@ func (n *Node) NearestStep(axis int) *Node {
 	step := b.nearest.Call(x)
 	return x.Less(step).If(n.withArgument(axis, b.before.Call(x)), n.withArgument(axis, step))
 }
+
+// Pieces returns the polynomial that a call of a table equals before each of its Breaks along an axis, and last the one after them.
+func (n *Node) Pieces(axis int) []*Node {
+	t, g := n.Table(), n.graph
+	pieces := []*Node{n.withArgument(axis, g.Const(-infinity))}
+	for _, x := range t.Breaks(axis) {
+		if x == t.knots[axis][len(t.knots[axis])-1] {
+			return append(pieces, n.withArgument(axis, g.Const(infinity)))
+		}
+		args, taylor := slices.Clone(n.Args), g.Const(0)
+		args[axis] = g.Const(x)
+		for power := t.degree - t.orders[axis]; power >= 0; power-- {
+			orders := t.orders
+			orders[axis] += power
+			taylor = t.derivative(orders).Call(args...).Add(taylor.Mul(n.Args[axis].Plus(-x)).Scale(1 / float64(power+1)))
+		}
+		pieces = append(pieces, taylor)
+	}
+	return pieces
+}

@@ -261,6 +261,19 @@ func TestNearestStepKeepsTheValue(t *testing.T) {
 	})
 }
 
+func TestPiecesKeepTheValue(t *testing.T) {
+	forDrawnTables(func(random *rand.Rand, d drawnTable) {
+		k := random.IntN(len(d.vars))
+		pieces := d.Call(d.vars...).Pieces(k)
+		for range 40 {
+			x := d.point(random)
+			if got := pieces[int(d.Piece(k, d.vars[k]).Eval(d.at(x)))].Eval(d.at(x)); math.Abs(got-d.At(x...)) > 1e-10 {
+				t.Fatalf("degree %d at %v: got %v, want %v", d.between, x, got, d.At(x...))
+			}
+		}
+	})
+}
+
 func TestBreaksLeaveOutKnotsWhereNothingChanges(t *testing.T) {
 	for between, want := range map[Interpolation][]float64{Step: {2, 4}, Linear: {1, 4}, Smooth: {1, 2, 4}} {
 		table := NewGraph().NewTable("f", [][]float64{{0, 1, 2, 4, 5}}, []float64{1, 1, 2, 4, 4}, between)

@@ -25,6 +25,7 @@ type Set struct {
 	Dates  []axis.Date
 
 	witnesses []witness
+	transects []func() []transect // by state
 }
 
 const (
@@ -100,6 +101,7 @@ func Find(r *coeff.Reader, spacings []axis.Spacing, means []*expr.Node) (*Set, e
 		f.sum(i)
 	}
 	f.addPulses()
+	f.addTransects()
 	return &f.Set, f.err
 }
 

@@ -169,12 +169,15 @@ func kinkAt(n *node) kink {
 // outermostKink returns a kink in vars that no other kink of n contains, or nil.
 func outermostKink(n *node, vars expr.Set) (outermost *node, branches []*node) {
 	expr.Walk(func(m *node) {
-		if m.Uses(vars) && slices.Contains(kinkOps, m.Op) {
+		if _, tabulated := tableAxis(m, vars); tabulated || m.Uses(vars) && slices.Contains(kinkOps, m.Op) {
 			outermost = m
 		}
 	}, n)
 	if outermost == nil {
 		return nil, nil
+	}
+	if axis, ok := tableAxis(outermost, vars); ok {
+		return outermost, outermost.Pieces(axis)
 	}
 	return outermost, kinkAt(outermost).branches
 }
@@ -236,9 +239,9 @@ func (s solver) crossings(n *node, stationary bool) (points []*node, all bool) {
 // to each side, since the value at the jump itself belongs to only one of them.
 func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
 	all = true
-	levels := 0
+	levels, most := 0, maxEdges
 	add := func(level *node, jumps bool) {
-		if levels++; max(levels, len(points)) > maxEdges {
+		if levels++; max(levels, len(points)) > most {
 			all = false
 			return
 		}
@@ -267,18 +270,12 @@ func (s solver) kinks(nodes ...*node) (points []*node, all bool) {
 			}
 			all = all && few
 		}
-		if t := n.Table(); t != nil {
-			for k, arg := range n.Args {
-				if !arg.Uses(s.a.Vars()) {
-					continue
-				}
-				lo, hi := expr.Enclose(arg, map[*node][2]*node{s.a: {s.action.Lo, s.action.Hi}})
-				for _, x := range t.Breaks(k) {
-					if (lo.Op != expr.Const || !(x < lo.Value)) && (hi.Op != expr.Const || !(x > hi.Value)) && levels <= maxEdges {
-						add(arg.Plus(-x), t.Jumps(k))
-					}
-				}
-			}
+		if n.Table() != nil {
+			most = maxTableEdges
+			s.tableKinks(n, func(level *node, jumps bool) bool {
+				add(level, jumps)
+				return levels <= most
+			})
 		}
 		all = all && n.Op != expr.Atan2
 	}, nodes...)

@@ -67,6 +67,13 @@ func (p *plan) lowerBound(n *node, vars expr.Set, floor map[*node]*node) *node {
 	}
 	outermost, branches := outermostKink(n, vars)
 	first := p.lowerBound(at(n, outermost, branches[0]), vars, floor)
+	if outermost.Table() != nil {
+		for _, branch := range branches[1:] {
+			first = first.Min(p.lowerBound(at(n, outermost, branch), vars, floor))
+		}
+		floor[n] = first
+		return first
+	}
 	second := p.lowerBound(at(n, outermost, branches[1]), vars, floor)
 	greater, v := p.g.Const(0), p.fresh()
 	if terms := expr.Summands(at(n, outermost, v), vars.Union(v.Vars())); !kinkAt(outermost).jumps {

@@ -132,9 +132,11 @@ func (s solver) freeze(x *node) func(*node) *node {
 	there := expr.Substitution(map[*node]*node{s.a: x})
 	var frozen func(*node) *node
 	frozen = expr.Rewriter(func(n *node) *node {
-		switch {
+		switch axis, tabulated := tableAxis(n, s.a.Vars()); {
 		case !n.Uses(s.a.Vars()):
 			return n
+		case tabulated:
+			return frozenTable(n, axis, there(n.Args[axis]), frozen)
 		case n.Op == expr.If:
 			return there(n.Args[0]).If(frozen(n.Args[1]), frozen(n.Args[2]))
 		case n.Op != expr.Floor && !slices.Contains(kinkOps, n.Op):

@@ -25,6 +25,7 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	c.declare()
 	c.declareTables()
 	c.parameters()
+	c.buildTables()
 	c.sizeNoises()
 	for _, name := range p.known() {
 		c.value(name)

@@ -32,6 +32,13 @@ func (c *compiler) declareTables() {
 	}
 }
 
+// buildTables builds those that no parameter has called, so that the hint for a misspelled call knows them.
+func (c *compiler) buildTables() {
+	for _, t := range c.Model.Tables {
+		c.value(t.Name)
+	}
+}
+
 func (c *compiler) table(key string, t model.Table) *expr.Table {
 	between, ok := interpolations[cmp.Or(t.Between, "linear")]
 	if !ok {

@@ -45,6 +45,8 @@ type solution struct {
 	*Outcome
 	level Level
 	samples
+
+	misread *float64 // see tableError
 }
 
 func (s *solution) grid() *grid.Grid { return s.level.Chain.Grid }

@@ -22,6 +22,7 @@ const (
 	AddedDiffusion SourceName = "added_diffusion" // added to keep the scheme monotone, and the same on every grid
 	Stopping       SourceName = "stopping"        // at probes that stop only because the grid misjudges waiting
 	RareExit       SourceName = "rare_exit"       // paths that are sure to exit, though not on so coarse a grid
+	Tables         SourceName = "tables"          // points of a table that fall between the nodes
 	Neighborhood   SourceName = "neighborhood"    // the size of the ball around a steady state in which a regulator is solved
 	FixedAxes      SourceName = "fixed_axes"      // the axes whose points were given, beside others that are refined
 	Truncation     SourceName = "truncation"      // where unbounded ranges are cut
@@ -235,6 +236,9 @@ func (c *convergence) allSources(wary bool) []source {
 	sources := slices.Concat([]source{own}, c.sources, []source{ofValues(Solver, gap+c.norm().rounding(s.samples))})
 	if wells := c.numberErrors(); wells != nil {
 		sources = append(sources, source{name: RareExit, errors: wells, level: k})
+	}
+	if size := c.extrapolationAt(k).carry(c.tableError); size > 0 {
+		sources = append(sources, ofValues(Tables, size))
 	}
 	for _, name := range []SourceName{Stopping, RareExit} {
 		if size := c.extrapolationAt(k).carry(func(s *solution) float64 { return s.Unseen[name] }); size > 0 && (name == RareExit || s.Unseen[name] > 0) {

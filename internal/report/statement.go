@@ -51,6 +51,7 @@ func restate(pg *page.Page, p *lehr.Problem, tau float64, entropy string, varied
 		lets = append(lets, s.equation(s.name(name), m.Let[name], ""))
 	}
 	s.add("With", lets...)
+	s.add("Tables", s.tables()...)
 	s.add("Parameters", s.parameters(p, varied)...)
 }
 

@@ -13,6 +13,7 @@ from ._errors import InputError
 from ._labeled import is_frame, is_series, named_columns
 from ._mdp import MDP, as_mdp
 from ._messages import STAND_INS
+from ._tables import table_entry
 
 GENERATED = "# Generated from data, so errors name keys and not lines.\n"
 """The first line by which the command knows a model whose file its user never sees."""
@@ -35,6 +36,9 @@ def problem_file(problem: Problem, folder: Path) -> Path:
     if isinstance(problem, Mapping):
         import tomli_w
 
+        if isinstance(tables := problem.get("tables"), Mapping):
+            entries = {name: table_entry(name, tables[name], folder / f"table{k}.npy") for k, name in enumerate(tables)}
+            problem = {**problem, "tables": entries}
         path = folder / "model.toml"
         path.write_bytes((GENERATED + tomli_w.dumps(_plain(problem, "model"))).encode())
         return path
