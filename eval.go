@@ -35,9 +35,17 @@ type Evaluation struct {
 	Stop         []bool      // nil unless the model allows stopping
 	OpponentStop []bool      // nil unless it allows the opponent to stop
 
+	Relative []float64 // the relative value; nil unless Value is a long-run average
+
+	// Impulse names the one that is made at once at each point, or is empty there. Choose and To have a column for each variable
+	// that an impulse chooses or moves, with NaN where that has no meaning. All are nil unless the model has impulses.
+	Impulse    []string
+	Choose, To map[string][]float64
+
 	// Error and ActionError are estimated for each Value and Action, if Errors were asked for. One that is unknown is +Inf.
-	Error       []float64
-	ActionError [][]float64
+	Error         []float64
+	ActionError   [][]float64
+	RelativeError []float64
 
 	// Short names the points whose Error is above ten times the solution's Tol, as a share of the larger of their Value and
 	// its Scale. It is empty if there are none.

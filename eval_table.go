@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -120,8 +121,18 @@ func (t *Table) Save(path string) error {
 	own := slices.Concat(at, actions)
 	columns := slices.Concat(at, []data.Array{result.Beside(own, "value", t.Value)}, actions)
 	if m := t.problem.MDP(); m != nil && m.Average {
-		relative := each(t.labeled, func(p Probe) float64 { return *cmp.Or(p.Relative, new(math.NaN())) })
-		columns = append(columns, result.Beside(own, "relative", relative))
+		t.Relative = each(t.labeled, func(p Probe) float64 { return *cmp.Or(p.Relative, new(math.NaN())) })
+	}
+	if t.Relative != nil {
+		columns = append(columns, result.Beside(own, "relative", t.Relative))
+	}
+	if t.Impulse != nil {
+		columns = append(columns, result.Beside(own, "impulse", t.Impulse))
+	}
+	for k, part := range []map[string][]float64{t.Choose, t.To} {
+		for _, name := range slices.Sorted(maps.Keys(part)) {
+			columns = append(columns, result.Beside(columns, []string{"choose_", "to_"}[k]+name, part[name]))
+		}
 	}
 	if t.Stop != nil {
 		columns = append(columns, result.Beside(own, "stop", t.Stop))
@@ -131,6 +142,9 @@ func (t *Table) Save(path string) error {
 	}
 	if t.Error != nil {
 		columns = append(columns, result.Beside(own, "error", t.Error))
+	}
+	if t.RelativeError != nil {
+		columns = append(columns, result.Beside(columns, "error_relative", t.RelativeError))
 	}
 	for k, errors := range t.ActionError {
 		columns = append(columns, result.Beside(columns, "error_"+t.ActionNames[k], errors))

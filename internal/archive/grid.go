@@ -72,10 +72,29 @@ func (l layout) maps(s *backend.GridSolution, prefix string) (value data.Array, 
 	if extras.Stopped != nil {
 		others = append(others, data.Array{Name: "stop", Values: arranged(l, extras.Stopped), Shape: l.shape})
 	}
+	if len(l.Impulses) > 0 {
+		which, err := s.Impulses()
+		if err != nil {
+			return value, nil, nil, err
+		}
+		others = append(others, array("impulse", 1, which))
+	}
 	if extras.Law != nil {
 		others = append(others, data.Array{Name: "law", Values: arranged(l, extras.Law), Shape: l.shape})
 	}
+	if l.Average {
+		average := slices.Repeat([]float64{s.Policy.Average}, l.mesh.Size())
+		return array("value", l.Sign, average), actions, append(others, array("relative", l.Sign, s.Result.Fields[0].Slices[0])), nil
+	}
 	return array("value", l.Sign, s.Result.Fields[0].Slices[0]), actions, others, nil
+}
+
+// valueKey names the array that holds a policy's surface, if there is no horizon.
+func valueKey(d *backend.Model) string {
+	if d.Average {
+		return "relative"
+	}
+	return "value"
 }
 
 func gridArrays(s *backend.GridSolution) ([]data.Array, error) {
@@ -96,7 +115,14 @@ func gridArrays(s *backend.GridSolution) ([]data.Array, error) {
 	if field := s.Result.Fields[0]; field.Times != nil {
 		arrays = append(append(arrays, data.Array{Name: "times", Values: field.Times}), l.fieldArrays("values", field)...)
 	} else {
-		arrays = append(arrays, l.fieldArrays("value", field)[1:]...)
+		arrays = append(arrays, l.fieldArrays(valueKey(s.Model), field)[1:]...)
+	}
+	if l.Average {
+		arrays = append(arrays, data.Array{Name: "average", Values: l.Sign*s.Policy.Average + 0},
+			data.Array{Name: "relative_scale", Values: s.Result.RelativeScale})
+	}
+	if l.Moving() {
+		arrays = append(arrays, data.Array{Name: "shock_order", Values: float64(s.Result.Order)})
 	}
 	if p := s.Policy; p.Field != nil {
 		arrays = append(append(arrays, l.fieldArrays("field", s.Result.Fields[1])...),

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"math"
-	"slices"
 
 	"github.com/lehr-solver/lehr/internal/backend"
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -24,11 +23,11 @@ func newGridReader(f *result.File, p backend.Problem) (*gridReader, error) {
 	if !ok {
 		return nil, f.Damaged("it holds an MDP in place of a model")
 	}
-	m, err := readMesh(d, f, "value", 0, "state_")
+	m, err := readMesh(d, f, valueKey(d), 0, "state_")
 	if err != nil {
 		return nil, err
 	}
-	r := &gridReader{layout: newLayout(d, m, nil), file: f}
+	r := &gridReader{layout: newLayout(d.On(m), m, nil), file: f}
 	r.outside = r.marks("outside")
 	return r, nil
 }
@@ -38,7 +37,7 @@ func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solut
 	if err != nil {
 		return nil, err
 	}
-	d, m := r.Model, r.mesh
+	d, m := r.Model.Priced(summary.Entropy == "shannon"), r.mesh
 	stored := &refine.Result{Mesh: m, Outside: r.outside, Steps: summary.Steps}
 	if summary.Gap != nil {
 		stored.Proven, stored.Gap = true, *summary.Gap
@@ -47,14 +46,31 @@ func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solut
 	if f.Has("field") {
 		stored.Fields = append(stored.Fields, r.field("field", nil))
 	}
+	stored.Order, stored.RelativeScale = int(r.number("shock_order")), r.number("relative_scale")
+	average := d.Sign * r.number("average")
 	if r.err != nil {
 		return nil, r.err
 	}
+	if stored.Order < 0 || stored.Order > mostOrder {
+		return nil, f.Damaged("its rules for shocks have the order %d", stored.Order)
+	}
 	s := backend.NewGridSolution(d, stored, summary.Tau)
-	if s.Tolerance = summary.Tolerance; f.Has("field") {
+	s.Policy.Average = average
+	if s.SetAccuracy(summary.Tolerance, summary.Error); f.Has("field") {
 		return s, readIterate(f, s)
 	}
 	return s, readErrors(f, s)
+}
+
+// mostOrder is more than that of any rule for shocks that a solve reaches.
+const mostOrder = 16
+
+// number returns a single one, or 0 if the file has none of that name.
+func (r *gridReader) number(key string) (x float64) {
+	if r.err == nil && r.file.Has(key) {
+		x, r.err = r.file.Float(key)
+	}
+	return x
 }
 
 // readIterate makes the policy that of a flow, whose field is not its value.
@@ -103,7 +119,7 @@ func readMesh(d *backend.Model, f *result.File, key string, leading int, prefix 
 			return nil, err
 		}
 		axes[k] = mesh.Axis{Nodes: nodes, Period: periods[i], Discrete: k < len(d.Regimes)}
-		if axes[k].Discrete && !slices.Equal(nodes, d.Regimes[k].Values) || !axes[k].Discrete && !ascends(nodes) {
+		if axes[k].Discrete && !d.Regimes[k].HasAxis(nodes) || !axes[k].Discrete && !ascends(nodes) {
 			return nil, f.Damaged("%s is not an axis of its model", name)
 		}
 	}
@@ -165,7 +181,7 @@ func (r *gridReader) extras() *refine.Extras {
 
 func (r *gridReader) value() grid.Field {
 	if r.Horizon == 0 {
-		return r.field("value", nil)
+		return r.field(valueKey(r.Model), nil)
 	}
 	times := r.floats("times", -1)
 	if r.err == nil && !ascends(times) {

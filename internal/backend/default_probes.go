@@ -40,7 +40,8 @@ func (d *Model) DefaultProbes() (at []Point) {
 	for k := range min(d.regimeCount(), mostDefaultProbes) {
 		regimes := make([]float64, len(d.Regimes))
 		for i, r := range slices.Backward(d.Regimes) {
-			regimes[i], k = r.Values[k%len(r.Values)], k/len(r.Values)
+			values := probedValues(r)
+			regimes[i], k = values[k%len(values)], k/len(values)
 		}
 		if point := d.middle(regimes); point != nil {
 			at = append(at, point)
@@ -52,9 +53,22 @@ func (d *Model) DefaultProbes() (at []Point) {
 func (d *Model) regimeCount() int {
 	count := 1
 	for _, r := range d.Regimes {
-		count *= len(r.Values)
+		count *= len(probedValues(r))
 	}
 	return count
+}
+
+// probedValues returns those of a regime that get a default probe. A whole number gets one: at its start, or else in the middle.
+func probedValues(r problem.Regime) []float64 {
+	switch {
+	case !r.Integer:
+		return r.Values
+	case r.Start != nil:
+		return []float64{*r.Start}
+	case r.Unbounded():
+		return []float64{min(max(0, r.Range[0]), r.Range[1])}
+	}
+	return r.Values[len(r.Values)/2:][:1]
 }
 
 // middle returns the default probe of some regimes, or nil if no point of the start seems to lie in the domain.
@@ -87,7 +101,7 @@ func (d *Model) scatter(count int) [][]float64 {
 		columns = append(columns, column)
 	}
 	for i, r := range d.Regimes {
-		columns[i] = draw.Pick(r.Values)
+		columns[i] = draw.Pick(r.Starts())
 	}
 	return append(columns, make([]float64, count))
 }
@@ -127,7 +141,8 @@ func (d *Model) HasStart() bool {
 
 // StartsAtProbes reports whether the default probes are all that the process can start from.
 func (d *Model) StartsAtProbes() bool {
-	return d.regimeCount() <= mostDefaultProbes && !slices.ContainsFunc(d.States, func(s problem.State) bool {
+	anywhere := func(r problem.Regime) bool { return r.Integer && r.Start == nil }
+	return d.regimeCount() <= mostDefaultProbes && !slices.ContainsFunc(d.Regimes, anywhere) && !slices.ContainsFunc(d.States, func(s problem.State) bool {
 		return s.Start == nil || s.Start.SD > 0 || s.Start.Lo < s.Start.Hi
 	})
 }

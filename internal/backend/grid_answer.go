@@ -13,6 +13,9 @@ import (
 // GridAnswer reports a result whose first field is the optimal value.
 func (j *Job) GridAnswer(d *Model, result *refine.Result) (*Answer, error) {
 	s := NewGridSolution(d, result, j.Tau)
+	if d = s.Model; d.Average {
+		s.Policy.Average = result.Fields[1].Slices[0][0]
+	}
 	a := &Answer{
 		Solution: s, Tau: j.Tau, Points: d.InModelOrder(result.Mesh.Dims()), Steps: result.Steps, FarField: s.cuts(),
 		Short: result.Short, Reason: result.Reason,
@@ -22,9 +25,12 @@ func (j *Job) GridAnswer(d *Model, result *refine.Result) (*Answer, error) {
 	}
 	if result.Errors != nil {
 		a.Error, a.Tolerance = Finite(result.Errors[1]), Tolerance{j.Tol, result.Scale}
-		s.Tolerance, a.ErrorSources = a.Tolerance, sourcesOf(result)
+		a.ErrorSources = sourcesOf(result)
 	} else if !result.Proven {
 		a.Error = Finite(result.Gap)
+	}
+	if s.SetAccuracy(a.Tolerance, a.Error); result.Errors == nil {
+		s.AverageError = nil
 	}
 	for i, n := range result.Numbers {
 		if i == 0 {
@@ -90,7 +96,7 @@ func (s *GridSolution) thresholds() (at []Point, actions []string) {
 func (s *GridSolution) probeErrors(_ context.Context, _ *par.Pool, n int, points [][]float64,
 	of []policy.Partial) ([][]float64, error) {
 	errors := make([][]float64, 1)
-	measured := len(s.Result.ProbeErrors) == n
+	measured := len(s.Result.ProbeErrors) == n && !s.Model.Average
 	if len(of) > 1 || !measured {
 		errors = errorfield.AtProbes(s.Model.Problem, s.Result, points, of)
 	}

@@ -29,6 +29,9 @@ func (d *Model) newBackend(st *Setup, job string, start Start) (Backend, error) 
 	if err := problem.Flow.As(job).Check(d.Problem); err != nil {
 		return nil, err
 	}
+	if st.Shannon {
+		return nil, fault.New("%s does not take Options.Entropy shannon", job)
+	}
 	if start.Logits != nil {
 		return nil, fault.New("Logits are for an MDP; a model's first policy is given by Initial")
 	}
@@ -134,7 +137,7 @@ func (v *gridBackend) Solution(result *refine.Result, it Iterate) Solution {
 	for _, f := range it.Actions {
 		extras.Actions = append(extras.Actions, f.Slices[0])
 	}
-	own := &refine.Result{Mesh: result.Mesh, Outside: result.Outside}
+	own := &refine.Result{Mesh: result.Mesh, Outside: result.Outside, Order: result.Order}
 	own.Fields, own.Extra = []grid.Field{it.Regularized, it.Field}, extras
 	s := NewGridSolution(v.d, own, it.Tau)
 	s.Initial = v.initial

@@ -28,11 +28,28 @@ type GridSolution struct {
 
 // NewGridSolution returns a result's first field with its Gibbs policy.
 func NewGridSolution(d *Model, result *refine.Result, tau float64) *GridSolution {
-	p := &policy.Policy{Problem: d.Problem, Value: policy.OnGrid(d.Problem, result.Surface(0)), Tau: tau, Temperature: tau}
+	d = d.On(result.Mesh)
+	p := &policy.Policy{Problem: d.Problem, Value: policy.OnGrid(d.Problem, result.Surface(0)), Tau: tau, Temperature: tau, Order: result.Order}
 	if result.Proven {
 		p.Slack = result.Gap
 	}
 	return &GridSolution{ModelSolution: ModelSolution{Model: d, Policy: p}, Result: result}
+}
+
+// leastAccuracy is the share of the tolerance to which a value is taken to be right at best, away from its probes.
+const leastAccuracy = 0.02
+
+// SetAccuracy tells the solution what it was held to, and the error that it has at the probes, which may be nil.
+func (s *GridSolution) SetAccuracy(t Tolerance, err *float64) {
+	if s.Tolerance, s.AverageError = t, err; t.Scale > 0 {
+		s.Policy.Scale, s.Policy.Accuracy = t.Scale, t.Tol
+	}
+	if err != nil && t.Scale > 0 {
+		s.Policy.Accuracy = max(*err/t.Scale, leastAccuracy*t.Tol)
+	}
+	if s.Model.Average { // the scale is that of the average, and impulses compare relative values
+		s.Policy.Scale = s.Result.RelativeScale
+	}
 }
 
 // SetErrorFields gives the solution its errors.
@@ -121,7 +138,7 @@ func (d *Model) Solve(j *Job) (*Answer, error) {
 	if err := problem.Grid.Check(d.Problem); err != nil {
 		return nil, err
 	}
-	if len(j.Means) == 0 { // otherwise they are the question
+	if d = d.Priced(j.Shannon); len(j.Means) == 0 { // otherwise they are the question
 		j.UseDefaultProbes(d)
 	}
 	o, err := j.GridOptions(d)

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/learn"
 	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // A ModelSolution is what all solutions of a model share: a policy that can be asked at any point.
@@ -19,6 +21,8 @@ type ModelSolution struct {
 	Policy *policy.Policy
 	Tolerance
 	Estimator Estimator // nil if the errors are unknown
+
+	AverageError *float64 // of the policy's Average; nil if that is unknown
 }
 
 // A NetworkSolution is a value that was learned.
@@ -71,44 +75,33 @@ func (s *ModelSolution) EvalWith(ctx context.Context, at []Point, estimate Estim
 	if err != nil {
 		return nil, err
 	}
-	errors, err := s.errorsOf(ctx, nil, answers, columns, estimate)
+	e, err := s.evaluation(ctx, nil, answers, columns, Wanted{true, true}, estimate)
 	if err != nil {
 		return nil, err
 	}
-	probes, names := make([]Probe, len(at)), s.Policy.Problem.ActionNames
-	for i := range probes {
-		probes[i] = Probe{
-			At: at[i], Value: answers.Value[i], Error: Finite(errors.Value[i]),
-			Action: Named(names, answers.Action, i), ActionError: Named(names, errors.Action, i),
+	probes := e.rows(s.Policy.Problem)
+	for i := 0; i < len(probes) && err == nil; i++ {
+		if probes[i].At = at[i]; probes[i].Impulse == nil || probes[i].Impulse.Name == "" {
+			probes[i].Events, err = s.eventsAt(points[i])
 		}
-		probes[i].decide(answers.Stop, answers.OpponentStop, i)
 	}
-	return probes, nil
-}
-
-// decide gives a probe entry i of the players' decisions to stop, and takes away the action of one whose value is infinite.
-func (p *Probe) decide(stop, opponentStop []bool, i int) {
-	if stop != nil {
-		p.Stop = &stop[i]
-	}
-	if opponentStop != nil {
-		p.OpponentStop = &opponentStop[i]
-	}
-	if math.IsInf(p.Value, 0) {
-		p.Action, p.ActionError = nil, nil
-	}
+	return probes, err
 }
 
 // An Evaluation holds the answers at many points, by columns. It converts to lehr.Evaluation.
 type Evaluation struct {
-	Value        []float64
-	ActionNames  []string
-	Action       [][]float64
-	Stop         []bool
-	OpponentStop []bool
-	Error        []float64
-	ActionError  [][]float64
-	Short        string
+	Value         []float64
+	ActionNames   []string
+	Action        [][]float64
+	Stop          []bool
+	OpponentStop  []bool
+	Relative      []float64
+	Impulse       []string
+	Choose, To    map[string][]float64
+	Error         []float64
+	ActionError   [][]float64
+	RelativeError []float64
+	Short         string
 }
 
 // Wanted says what an Evaluation holds beside the values.
@@ -132,18 +125,30 @@ func (s *ModelSolution) EvalColumns(ctx context.Context, pool *par.Pool, columns
 // Evaluation completes the decisions that the policy made at some points, which are laid out as the problem's variables.
 func (s *ModelSolution) Evaluation(ctx context.Context, pool *par.Pool, d *policy.Decisions, points [][]float64,
 	want Wanted) (*Evaluation, error) {
+	return s.evaluation(ctx, pool, d, points, want, s.Estimator)
+}
+
+func (s *ModelSolution) evaluation(ctx context.Context, pool *par.Pool, d *policy.Decisions, points [][]float64,
+	want Wanted, estimate Estimator) (*Evaluation, error) {
 	p, e := s.Policy.Problem, &Evaluation{Value: d.Value, Stop: d.Stop, OpponentStop: d.OpponentStop}
 	if want.Actions {
 		e.ActionNames, e.Action = ActionColumns(p, d.Action)
+		e.setImpulses(p, d.Impulses)
+	}
+	if p.Average {
+		e.Relative, e.Value = d.Value, slices.Repeat([]float64{p.Sign*s.Policy.Average + 0}, len(d.Value))
 	}
 	if !want.Errors {
 		return e, nil
 	}
-	errors, err := s.errorsOf(ctx, pool, d, points, s.Estimator)
+	errors, err := s.errorsOf(ctx, pool, d, points, estimate)
 	if err != nil {
 		return nil, err
 	}
-	if e.Error, e.Short = errors.Value, s.shortfall(points, d.Value, errors.Value); want.Actions {
+	if e.Error = errors.Value; p.Average {
+		e.RelativeError, e.Error = e.Error, slices.Repeat([]float64{*cmp.Or(s.AverageError, new(math.Inf(1)))}, len(d.Value))
+	}
+	if e.Short = s.shortfall(points, e.Value, e.Error); want.Actions {
 		_, e.ActionError = ActionColumns(p, errors.Action)
 	}
 	return e, nil
@@ -188,25 +193,46 @@ func (d *Model) Rows(columns [][]float64, e Evaluation) []Probe {
 	for k, i := range append(InOrder(d.StateNames), len(points)-1)[:len(columns)] {
 		points[i] = columns[k]
 	}
-	probes, names := make([]Probe, len(e.Value)), slices.Clone(d.ActionNames)
+	probes := e.rows(d.Problem)
+	for i := range probes {
+		probes[i].At = Named(d.StateNames, points, i)
+		if times := points[len(points)-1]; times != nil {
+			probes[i].At["t"] = times[i]
+		}
+	}
+	return probes
+}
+
+// rows returns the evaluation as probes, which have yet to be told their points.
+func (e *Evaluation) rows(p *problem.Problem) []Probe {
+	probes, names := make([]Probe, len(e.Value)), slices.Clone(p.ActionNames)
 	for k, first := 0, 0; k < len(names); k, first = k+1, first+names[k].Size {
 		names[k].First = first // an Evaluation has the actions in the model's order
 	}
 	for i := range probes {
-		probes[i] = Probe{At: Named(d.StateNames, points, i), Value: e.Value[i]}
-		if times := points[len(points)-1]; times != nil {
-			probes[i].At["t"] = times[i]
+		probe := &probes[i]
+		if probe.Value = e.Value[i]; e.Error != nil {
+			probe.Error = Finite(e.Error[i])
 		}
-		if e.Action != nil {
-			probes[i].Action = Named(names, e.Action, i)
+		if e.Action != nil && !math.IsInf(probe.Value, 0) {
+			if probe.Action = Named(names, e.Action, i); e.ActionError != nil {
+				probe.ActionError = Named(names, e.ActionError, i)
+			}
 		}
-		if e.Error != nil {
-			probes[i].Error = Finite(e.Error[i])
+		if e.Stop != nil {
+			probe.Stop = &e.Stop[i]
 		}
-		if e.ActionError != nil {
-			probes[i].ActionError = Named(names, e.ActionError, i)
+		if e.OpponentStop != nil {
+			probe.OpponentStop = &e.OpponentStop[i]
 		}
-		probes[i].decide(e.Stop, e.OpponentStop, i)
+		if e.Relative != nil {
+			if probe.Relative = &e.Relative[i]; e.RelativeError != nil {
+				probe.RelativeError = Finite(e.RelativeError[i])
+			}
+		}
+		if e.Impulse != nil {
+			probe.Impulse = e.impulseAt(p, i)
+		}
 	}
 	return probes
 }

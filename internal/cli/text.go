@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -191,9 +192,40 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		case probe.Stop != nil || probe.OpponentStop != nil:
 			row = append(row, "continue")
 		}
-		rows = append(rows, row)
+		rows = append(rows, append(row, spellMoves(probe)))
 	}
 	t.table(rows)
+}
+
+// spellMoves says what is done at once at a probe, as in "order q=3 to x=5".
+func spellMoves(probe lehr.Probe) string {
+	made := probe.Events
+	if probe.Impulse != nil && probe.Impulse.Name != "" {
+		made = []lehr.Move{*probe.Impulse}
+	} else if probe.Impulse != nil && made == nil {
+		return "wait"
+	}
+	var all []string
+	for _, m := range made {
+		words := []string{printable(m.Name)}
+		if m.Stop != nil {
+			words = append(words, map[bool]string{true: "stop", false: "continue"}[*m.Stop])
+		}
+		for k, at := range []lehr.Point{m.Choose, m.To} {
+			names := slices.Sorted(maps.Keys(at))
+			if k == 1 && len(names) > 0 {
+				words = append(words, "to")
+			}
+			for i, cell := range cells(at, names) {
+				words = append(words, names[i]+"="+cell)
+			}
+		}
+		if len(words) > 1 {
+			words[0] += ":"
+		}
+		all = append(all, strings.Join(words, " "))
+	}
+	return strings.Join(all, "; ")
 }
 
 func anyRelative(probes []lehr.Probe) bool {

@@ -80,6 +80,9 @@ func (r *Reader) Bounds(box Box) *Bounds {
 	}
 	least := r.Least(box)
 	b := &Bounds{Discount: least(r.Discount), Cost: least(r.Running), MostDiscount: -least(r.Discount.Neg())}
+	if r.Moving() || r.Recursion != nil {
+		b.Cost = math.Inf(-1) // the running cost is not all that is paid
+	}
 	for i, s := range r.States {
 		b.Variance = append(b.Variance, least(r.Covariance(i, i)))
 		b.Speed = append(b.Speed, max(-least(s.Drift), -least(s.Drift.Neg())))
@@ -90,22 +93,7 @@ func (r *Reader) Bounds(box Box) *Bounds {
 
 // Least returns a function that bounds an expression from below over a box, all times, all regimes and all actions.
 func (r *Reader) Least(box Box) func(*expr.Node) float64 {
-	g := r.Graph
-	ranges := map[*expr.Node][2]*expr.Node{r.Time: {g.Const(0), g.Const(r.Horizon)}}
-	for i, s := range r.States {
-		ranges[s.Var] = [2]*expr.Node{g.Const(box[i][0]), g.Const(box[i][1])}
-	}
-	for _, regime := range r.Regimes {
-		ranges[regime.Var] = [2]*expr.Node{g.Const(slices.Min(regime.Values)), g.Const(slices.Max(regime.Values))}
-	}
-	actions := gibbs.Bounds(r.Actions)
-	return func(n *expr.Node) float64 {
-		lo, _ := expr.Enclose(n, actions)
-		if lo, _ = expr.Enclose(lo, ranges); lo.Op == expr.Const && !math.IsNaN(lo.Value) {
-			return lo.Value
-		}
-		return math.Inf(-1)
-	}
+	return func(n *expr.Node) float64 { return r.LeastIn(n, box[:]) }
 }
 
 // ExplainNaN names the expression that is not a finite number at a point, for some available action.

@@ -44,7 +44,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 	parts := steps * min(math.Exp(max(-g.Limits.Discount*g.Horizon, 0)), mostGrowth)
 	goal.Gap, goal.Share, goal.Local = goal.Gap/parts, goal.Share/parts, goal.Local/steps
 
-	field, kept := grid.Field{Times: []float64{g.Horizon}, Slices: [][]float64{last}, Group: 1}, keptSteps(times, g.Options.Times)
+	field, kept := grid.Field{Group: 1}, keptSteps(times, g.Options.Times)
 	keep := func(t float64) {
 		slice := vec.Make[float64](len(last))
 		vec.Axpy(slice, 2, fine.now)
@@ -52,8 +52,12 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 		field.Times, field.Slices = append(field.Times, t), append(field.Slices, slice)
 	}
 	var solver chain.Solver
+	if err := cross(g, times[0], [2]*march{&fine, &coarse}, keep); err != nil {
+		return grid.Field{}, chain.Outcome{}, err
+	}
 	for k := 1; k < len(times); k++ {
 		date := times[k]
+		_, dated := g.DateAt(date.Time)
 		if k%2 == 0 {
 			err = coarse.step(ctx, g, &solver, date, goal)
 		}
@@ -62,7 +66,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 		}
 		if err == nil {
 			err = cross(g, date, [2]*march{&fine, &coarse}, func(t float64) {
-				if kept[k] {
+				if kept[k] || dated && (date.Kind == axis.Event || date.Time == 0) {
 					keep(t)
 				}
 			})
@@ -127,6 +131,7 @@ func (m *march) step(ctx context.Context, g *grid.Grid, solver *chain.Solver, to
 		vec.Axpy(next, -trend, m.before)
 	}
 	g.Conform(next)
+	g.Admit(next)
 	c := g.Chain(grid.Equation{Shift: 1 / duration, Source: m.now})
 	// A negative discount makes errors grow with the value, so they must be small beside it from the first.
 	if g.Limits.Discount < 0 && goal.Local > 0 {

@@ -2,10 +2,13 @@ package evolve
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/axis"
 	"github.com/lehr-solver/lehr/internal/coeff"
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/grid"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // cross takes the marches from just after a date to just before it. It calls keep at each time where the value is to be
@@ -14,15 +17,24 @@ import (
 // On an event the process may be stopped, or be outside the domain, at the date itself and in the moment before.
 func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)) error {
 	line := g.Layout.Timeline
-	keep(line.After(date))
-	if date.Kind == axis.Break {
-		keep(date.Time)
-	}
-	if date.Kind != axis.Event {
+	events, dated := g.DateAt(date.Time)
+	dated = dated && (date.Kind == axis.Event || date.Time == 0 || date.Time == g.Horizon)
+	moments, gains := []float64{date.Time, line.Before(date)}, make([][]float64, len(marches))
+	if dated {
+		keep(g.After(date.Time))
+		if err := happen(g, events, [][]float64{marches[0].now, marches[1].now}, gains, keep); err != nil {
+			return err
+		}
+		if moments[0] = g.Before(date.Time); date.Kind != axis.Event {
+			moments = moments[:1]
+		}
+	} else if keep(line.After(date)); date.Kind != axis.Event {
+		if date.Kind == axis.Break {
+			keep(date.Time)
+		}
 		return nil
 	}
-	gains := [2][]float64{}
-	for _, t := range []float64{date.Time, line.Before(date)} {
+	for _, t := range moments {
 		for _, m := range marches {
 			payOutside(g, m.now)
 		}
@@ -31,7 +43,7 @@ func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)
 		}
 		for k, m := range marches {
 			g.PayExits(m.now)
-			gains[k] = stopNow(g, m.now, gains[k])
+			gains[k] = stopNow(g, g.Stop, m.now, gains[k])
 			opponentStopsNow(g, m.now)
 			payOutside(g, m.now)
 			g.Extend(m.now, grid.Pays)
@@ -42,6 +54,38 @@ func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)
 		averageKink(g, m.now, gains[k])
 		payOutside(g, m.now)
 		m.duration = 0 // the last step says nothing of the next
+	}
+	return nil
+}
+
+// happen takes some values from after the events of a date to before them, and before any impulses that come first. It calls
+// keep between two events. The gains are those of stopNow, for each value.
+func happen(g *grid.Grid, date problem.Date, values, gains [][]float64, keep func(t float64)) error {
+	if err := g.MoveTo(date.Time); err != nil {
+		return err
+	}
+	for done, event := range slices.Backward(date.Events) {
+		for k, v := range values {
+			if gains[k] != nil && g.Stepped() && g.Events[event].Stop == nil { // the move takes the kink elsewhere
+				averageKink(g, v, gains[k])
+				gains[k] = nil
+			}
+			if err := g.BeforeEvent(event, v); err != nil {
+				return err
+			}
+			gains[k] = stopNow(g, g.Events[event].Stop, v, gains[k])
+			if node := slices.IndexFunc(v, math.IsNaN); node >= 0 && g.Events[event].Stop != nil {
+				return g.Fault(g.Events[event].Key+".stop", "stop is not a number at %s", g.Describe(g.Point(node)))
+			}
+		}
+		if done > 0 {
+			keep(g.Instant(date, done))
+		}
+	}
+	for _, v := range values {
+		if err := g.BeforeImpulses(v); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -60,11 +104,11 @@ func payOutside(g *grid.Grid, v []float64) {
 	})
 }
 
-// stopNow lowers v to the payoff wherever that is less. It adds to gains, which may be nil, what that has saved, and keeps
+// stopNow lowers v to a payoff, if there is one, wherever that is less. It adds to gains, which may be nil, what that has saved, and keeps
 // there the loss that stopping would be at the other nodes.
-func stopNow(g *grid.Grid, v, gains []float64) []float64 {
-	if g.Stop == nil {
-		return nil
+func stopNow(g *grid.Grid, stop *expr.Node, v, gains []float64) []float64 {
+	if stop == nil {
+		return gains
 	}
 	if gains == nil {
 		gains = make([]float64, len(v))
@@ -72,7 +116,7 @@ func stopNow(g *grid.Grid, v, gains []float64) []float64 {
 			gains[node] = math.Inf(-1)
 		}
 	}
-	g.Scan(g.Stop, g.Now, func(first int, payoffs []float64) {
+	g.Scan(stop, g.Now, func(first int, payoffs []float64) {
 		for k, payoff := range payoffs {
 			if node := first + k; !g.Fixed[node] {
 				gains[node] = max(gains[node], v[node]+max(gains[node], 0)-payoff)

@@ -36,8 +36,11 @@ const (
 // If ctx ends in the midst of a problem with no horizon, the field so far comes back beside the error.
 func Optimum(ctx context.Context, g *grid.Grid, guess []float64, o Options) (grid.Field, chain.Outcome, error) {
 	defer g.StopWith(ctx)()
-	if g.Horizon > 0 {
+	if g.Stepped() {
 		return backward(ctx, g, o)
+	}
+	if g.Horizon > 0 {
+		return induce(ctx, g, o)
 	}
 	if guess == nil {
 		guess = g.Inherited(nil, nil)
@@ -48,8 +51,9 @@ func Optimum(ctx context.Context, g *grid.Grid, guess []float64, o Options) (gri
 			return grid.Field{}, chain.Outcome{}, err
 		}
 	}
+	g.Admit(guess)
 	goal := o.Goal
-	if g.Limits.Discount <= 0 && !g.Central() && slices.Contains(g.Limits.Variance, 0) && warm(g, guess) {
+	if g.Limits.Discount <= 0 && !g.Still() && !g.Central() && slices.Contains(g.Limits.Variance, 0) && warm(g, guess) {
 		goal.Radius = warmRadius
 	}
 	if o.Progress != nil && g.Mesh.Size() > reportedNodes {

@@ -24,7 +24,9 @@ func terminal(g *grid.Grid) ([]float64, error) {
 			return nil, g.ExplainNaN(g.Point(node))
 		}
 	}
-	averageRough(g, v, payoff)
+	if !g.Discrete { // no diffusion follows that would make a mean as good as the payoff itself
+		averageRough(g, v, payoff)
+	}
 	g.Conform(v)
 	if g.Inside != nil && g.Inside.Uses(g.Time.Vars()) {
 		payOutside(g, v)

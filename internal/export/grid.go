@@ -2,6 +2,7 @@ package export
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/backend"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/par"
@@ -63,6 +65,9 @@ type digit struct {
 
 func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolution) (err error) {
 	p, surface := s.Policy.Problem, s.Policy.Grid()
+	if len(p.Impulses)+len(p.Events) > 0 {
+		return fault.New("a policy with [impulses] or [events] cannot be exported yet, for the C function has no place for their choices")
+	}
 	g := &grid{File: f, Problem: p, Policy: s.Policy, ActionOrder: backend.InOrder(p.ActionNames), Unanimous: policy.Unanimous}
 	g.ActionNames, _ = backend.ActionColumns(p, make([][]float64, len(g.ActionOrder)))
 	g.layOut(surface, s.Model.Coordinates())
@@ -127,7 +132,9 @@ func (g *grid) readFormula() error {
 		return nil
 	}
 	f, err := g.Policy.Formula()
-	if err != nil {
+	if errors.Is(err, policy.ErrNoFormula) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	h := f.Hamiltonian

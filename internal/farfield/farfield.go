@@ -44,7 +44,7 @@ func Choose(r *coeff.Reader) *Conditions {
 		for side, end := range s.Ends {
 			switch {
 			case end.Kind != problem.Open:
-			case r.Horizon == 0 && !regulated && c.mayRunOff(i, side):
+			case r.Horizon == 0 && !r.Average && r.Recursion == nil && !regulated && c.mayRunOff(i, side):
 				c.Kinds[i][side] = Absorbing
 			case (regulated || r.Horizon == 0 && r.Bounds(c.beyond(i, side)).Discount > 0) && math.IsInf(s.Range[side], 0) && c.paysToSteer(s):
 				c.Kinds[i][side] = Outflow

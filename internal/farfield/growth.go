@@ -58,7 +58,7 @@ const (
 
 // MayGrow reports whether Growth can have a gain at a cut of a state.
 func (c *Conditions) MayGrow(state int) bool {
-	return c.Horizon == 0 && !c.Running.Uses(expr.SetOf(c.ActionVars()...)) && c.Running.Uses(c.States[state].Var.Vars())
+	return c.Horizon == 0 && !c.Moving() && !c.Average && c.Recursion == nil && !c.Running.Uses(expr.SetOf(c.ActionVars()...)) && c.Running.Uses(c.States[state].Var.Vars())
 }
 
 // Growth says how the value an arm beyond a cut exceeds that an arm inside it: by gain·(v - base), for the value v on it.

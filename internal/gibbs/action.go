@@ -30,6 +30,7 @@ type Action struct {
 	TrustRadius     *expr.Node // with a Surrogate: how far an unbounded action may move from rest in one step
 	Mean, SD        float64
 	Radius          float64
+	Integer         bool // only the whole numbers of an Interval; such an action is for package moves, and not for a Rule
 	Opponent        bool // chosen to maximize, by a player who has seen the other actions
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/lehr-solver/lehr/internal/linear"
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
@@ -67,7 +68,14 @@ func (m *Model) afford(l Layout, bands [][]int, o Options) error {
 func (m *Model) need(l Layout, bands [][]int, o Options) float64 {
 	const fitsAnInt = 1 << 50
 	fields := solveFields + 2*float64(o.Held)
-	if m.Horizon > 0 {
+	for _, d := range m.Dates {
+		fields += withCoarser * float64(len(d.Events)+2)
+	}
+	if m.Discrete {
+		fields += withCoarser * m.Horizon
+	}
+	fields += m.movesFields(l)
+	if m.Stepped() {
 		probed := min((NearProbe+1)*(len(o.Times)-1), len(l.Times())/2)
 		fields += marchFields + withCoarser*float64(KeptSlices+SlicesPerDate*min(len(l.Timeline.Dates), KeptDates)+max(probed, 0))
 	}
@@ -89,6 +97,35 @@ func (m *Model) need(l Layout, bands [][]int, o Options) float64 {
 		need += float64(m.shape(l, bands, o.Exact || m.singular()).Bytes()) + gatheredNodes(m.Problem, l)*float64(armBytes*(1+len(bands)))
 	}
 	return need
+}
+
+// movesFields estimates the memory that the transitions of moves take, in fields.
+func (m *Model) movesFields(l Layout) (fields float64) {
+	const entry, solver = 1.5, 4 // a transition, and how many copies of it the sparse solver and its factors may hold
+	compiled, _ := m.moves()
+	for k, mean := range compiled.jumps {
+		entries, reach := mean.Outcomes(l.Order), 1.0
+		for _, axis := range mean.Moved {
+			if reach *= float64(l.Dims(m.Problem)[axis]); axis >= len(m.Regimes) {
+				entries *= 3
+			}
+		}
+		entries = min(entries, reach)
+		for _, regime := range mean.Move.Chains {
+			entries *= float64(len(m.Regimes[regime].Values))
+		}
+		switch {
+		case m.Discrete && m.Horizon > 0 && compiled.steered[k]:
+		case m.Still():
+			fields += entry * solver * entries
+		default:
+			fields += entry * entries
+		}
+	}
+	if len(m.Impulses)+len(m.Jumps) > 0 && !m.Still() {
+		fields += linear.GMRESVectors
+	}
+	return fields + float64(len(m.Impulses))*entry*math.Pow(3, float64(len(m.States)))
 }
 
 // gatheredNodes estimates how many nodes have their arms spelled out.

@@ -3,6 +3,7 @@ package grid
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/linear"
@@ -12,7 +13,7 @@ import (
 // An Equation picks one chain on a grid: that of Q[v] + Shift·(Source - v). The zero Equation is the stationary one.
 type Equation struct {
 	Shift  float64   // a further rate of ending; 1/Δt makes an implicit time step
-	Source []float64 // what that ending pays; only with a horizon
+	Source []float64 // what that ending pays, or in discrete time the value a period later; only with a horizon
 
 	Undiscounted bool // Evaluate leaves out the model's own discount, and so follows the process itself
 	Inertial     bool // the Shift is in the matrix alone, and so makes a step one in pseudo-time
@@ -44,6 +45,7 @@ func (c *Chain) Describe(node int) string { return c.Model.Describe(c.Point(node
 func (g *Grid) Start() []float64 {
 	v := vec.Make[float64](g.Mesh.Size())
 	g.PayExits(v)
+	g.Admit(v)
 	return v
 }
 
@@ -59,20 +61,25 @@ func (c *Chain) Evaluate(ctx context.Context, x, b []float64, how chain.Accuracy
 		o.Tol, o.Direct = min(o.Tol, singularTol), c.Eliminates()
 	}
 	o.Direct = o.Direct || c.rare && c.Eliminates()
-	stats, err := c.system.Solve(ctx, x, b, o)
-	return stats.Change, err
+	if c.sign == 0 || how.Transpose {
+		return c.solve(ctx, x, b, o)
+	}
+	before := slices.Clone(x)
+	change, err := c.solve(ctx, x, b, o)
+	c.keepSign(before, x)
+	return change, err
 }
 
 // Floors returns bounds that hold for every node and action.
 func (c *Chain) Floors() chain.Floors {
 	f := chain.Floors{Discount: c.Limits.Discount + c.equation.Shift, Cost: c.Limits.Cost, Exit: c.LeastExit}
-	if len(c.Dims) == 0 {
+	if len(c.Dims) == 0 || c.Discrete && c.Horizon > 0 {
 		f.Discount = 1
 	}
 	if c.Stencil.Compounds() {
 		f.Discount = max(f.Discount, c.equation.Shift)
 	}
-	if c.Geometry.Grows {
+	if c.Geometry.Grows || c.Recursion != nil {
 		f.Discount = math.Inf(-1)
 	}
 	if c.Priced || len(c.Stops()) > 0 || c.Horizon > 0 {
@@ -89,6 +96,10 @@ func (c *Chain) Grows(ctx context.Context) (bool, error) {
 	const tol = 1e-3
 	duration, ones := vec.Make[float64](c.Mesh.Size()), vec.Make[float64](c.Mesh.Size())
 	vec.Fill(ones, 1)
+	if c.Nonlocal() {
+		_, err := c.solve(ctx, duration, ones, linear.Options{Tol: tol})
+		return !(slices.Min(duration) >= 0), err
+	}
 	stats, err := c.system.Solve(ctx, duration, ones, linear.Options{Tol: tol})
 	shortest, _ := vec.Range(duration)
 	return !(shortest >= 0 && stats.Reached < 1), err
@@ -107,7 +118,7 @@ func (g *Grid) Eliminates() bool {
 // Occupy adds to x the occupancy from a starting law. If the grid Eliminates, that is accurate even in the far tails.
 func (c *Chain) Occupy(ctx context.Context, x, start []float64) error {
 	const tol = 1e-6
-	_, err := c.system.Solve(ctx, x, start, linear.Options{Tol: tol, Transpose: true, Direct: c.Eliminates()})
+	_, err := c.solve(ctx, x, start, linear.Options{Tol: tol, Transpose: true, Direct: c.Eliminates()})
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/geometry"
 	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -17,6 +18,8 @@ type Field struct {
 	// Group, if positive, makes a refinement's tolerance cover the field. A group has one scale and one error; group 1 holds
 	// the values.
 	Group int
+	// Looseness, if positive, multiplies the scale of the field.
+	Looseness float64
 	// Raw keeps the field as the finest grid gave it. Others are extrapolated in the grid's spacing.
 	Raw bool
 }
@@ -140,6 +143,9 @@ func (g *Grid) Find(n *expr.Node) []float64 {
 
 // recall makes room for the actions that were last chosen.
 func (g *Grid) recall() {
+	if g.last == nil && moves.Searched(g.Problem) {
+		g.last = g.unchosen(len(g.ActionVars()))
+	}
 	for len(g.last) < len(g.Actions) {
 		g.last = append(g.last, vec.Make[float64](g.Mesh.Size()))
 	}
@@ -153,6 +159,11 @@ func (g *Grid) Inherit(other *Grid) {
 	}
 	for i, field := range other.last {
 		mesh.Resample(g.Pool, g.Mesh, g.last[i], other.Mesh, field)
+	}
+	for k, fields := range other.chosen {
+		for i, field := range fields {
+			mesh.Resample(g.Pool, g.Mesh, g.chosen[k][i], other.Mesh, field)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package grid
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -29,6 +30,8 @@ type Model struct {
 	far      func() *farfield.Conditions
 	stencils func() *stencil.Family
 	singular func() bool
+	moves    func() (*compiledMoves, error)
+	windows  sync.Map // from the windows of a Layout to the Model within them
 }
 
 // New returns the Model of p. It does no work until a grid is asked for.
@@ -37,7 +40,21 @@ func New(p *problem.Problem) *Model {
 	m.far = sync.OnceValue(func() *farfield.Conditions { return farfield.Choose(m.Reader) })
 	m.stencils = sync.OnceValue(func() *stencil.Family { return stencil.NewFamily(m.far()) })
 	m.singular = sync.OnceValue(func() bool { return len(p.States) > 1 && slices.ContainsFunc(p.Actions, m.isSingular) })
+	m.moves = sync.OnceValues(func() (*compiledMoves, error) { return compileMoves(p) })
 	return m
+}
+
+// within returns the model with its unbounded integers cut to some windows, which may be nil.
+func (m *Model) within(windows [][2]float64) *Model {
+	if !slices.ContainsFunc(m.Regimes, problem.Regime.Unbounded) || windows == nil {
+		return m
+	}
+	key := fmt.Sprint(windows)
+	known, ok := m.windows.Load(key)
+	if !ok {
+		known, _ = m.windows.LoadOrStore(key, New(m.Within(windows)))
+	}
+	return known.(*Model)
 }
 
 // isSingular reports whether an unbounded action moves a state and is paid for in proportion, so that it is best at its cut.
@@ -66,7 +83,7 @@ func (m *Model) Ending() string {
 		return "it ends at the horizon"
 	case len(m.Stops()) > 0:
 		return "it ends when it is stopped"
-	case m.Inside != nil || slices.ContainsFunc(m.States, exits):
+	case m.Inside != nil || slices.ContainsFunc(m.States, exits) || m.EndsByMove():
 		return "it ends at an exit"
 	}
 	return ""
@@ -86,13 +103,20 @@ type Layout struct {
 	Steady        *Steady // only if it is Antidiffusive, and with no horizon
 	Excess        bool    // as in a stencil.Request
 	Pilot         *Grid   // if set, its last actions show which offsets correlated noise needs
+
+	Windows     [][2]float64 // by regime: the first and last value of an unbounded integer; nil if there is none
+	Order       int          // of the rules for shocks
+	ImpulseRate float64      // at which impulses are made
+	Listed      bool         // as in a moves.Resolution
 }
 
 // Dims returns the number of nodes on each axis of the mesh: the regimes, and then the states.
 func (l Layout) Dims(p *problem.Problem) []int {
 	var dims []int
-	for _, r := range p.Regimes {
-		dims = append(dims, len(r.Values))
+	for i, r := range p.Regimes {
+		if dims = append(dims, len(r.Values)); r.Unbounded() && l.Windows != nil {
+			dims[i] = int(l.Windows[i][1]-l.Windows[i][0]) + 1
+		}
 	}
 	for i, s := range l.Spacings {
 		if s.Periodic {
@@ -144,6 +168,8 @@ type Grid struct {
 	Limits             *coeff.Bounds // over the box
 
 	correction
+	movesState
+	sign    float64 // see valueSign
 	tables  []stencil.Table
 	first   stencil.Scheme   // for a batch that has not failed a trial
 	schemes []stencil.Scheme // by batch
@@ -168,7 +194,12 @@ func (m *Model) Grid(l Layout, o Options) (*Grid, error) {
 	if err := m.afford(l, make([][]int, 2*len(m.States)), o); err != nil {
 		return nil, err
 	}
-	g := &Grid{Model: m, Layout: l, Options: o, forms: map[stencil.Variant]*form{}, workers: make([]*worker, o.Pool.Workers())}
+	m = m.within(l.Windows)
+	compiled, err := m.moves()
+	if err != nil {
+		return nil, err
+	}
+	g := &Grid{movesState: movesState{compiledMoves: compiled}, Model: m, Layout: l, Options: o, forms: map[stencil.Variant]*form{}, workers: make([]*worker, o.Pool.Workers())}
 	request := stencil.Request{Averaged: l.Averaged, Cross: l.Cross, Antidiffusive: l.Antidiffusive, Excess: l.Excess}
 	var box coeff.Box
 	for i, s := range l.Spacings {
@@ -196,6 +227,7 @@ func (m *Model) Grid(l Layout, o Options) (*Grid, error) {
 		return nil, err
 	}
 	g.use(start)
+	g.sign = g.valueSign()
 	g.startCorrection(box)
 	if g.Stencil.Surrogate {
 		g.recall()
@@ -224,12 +256,14 @@ func (g *Grid) MoveTo(t float64) error {
 
 func (g *Grid) use(nodes *geometry.Geometry) {
 	g.Geometry, g.system, g.schemes = nodes, nil, slices.Repeat([]stencil.Scheme{g.first}, len(nodes.Batches))
+	g.startMoves()
 }
 
 // Release lets go of the memory that only solving needs, the current policy's matrix included.
 func (g *Grid) Release() {
 	g.system = nil
 	clear(g.workers)
+	g.startMoves()
 }
 
 // Twin returns the grid of another problem with the same states, on the same nodes.
@@ -249,6 +283,19 @@ func (g *Grid) StopWith(ctx context.Context) (release func()) {
 	before := g.ctx
 	g.ctx = ctx
 	return func() { g.ctx = before }
+}
+
+// Middle returns the node in the middle of the first box.
+func (g *Grid) Middle() (node int) {
+	for k, n := range g.Dims {
+		place := n / 2
+		if k >= len(g.Regimes) {
+			core := g.Axes[k-len(g.Regimes)].Core
+			place = (core[0] + core[1]) / 2
+		}
+		node += place * g.Strides[k]
+	}
+	return node
 }
 
 // Smoothing reports that each state has a noise of its own, which never vanishes and which no action controls.

@@ -8,6 +8,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/geometry"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/linear"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/stencil"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -50,12 +51,6 @@ func (c *Chain) Improve(p chain.Policy, out chain.Averages) (lo, hi float64, err
 }
 
 func (c *Chain) scalars(out chain.Averages) *stencil.Scalars {
-	truth := func(b bool) float64 {
-		if b {
-			return 1
-		}
-		return 0
-	}
 	least := leastKill
 	if c.equation.Undiscounted && c.Direct() {
 		least = leastDirectKill
@@ -64,18 +59,23 @@ func (c *Chain) scalars(out chain.Averages) *stencil.Scalars {
 		stencil.Time: c.Now, stencil.Shift: c.equation.Shift, stencil.Reach: c.Layout.Reach,
 		stencil.Tau: out.Tau, stencil.Damping: out.Damping, stencil.Lagging: truth(out.Lagging),
 		stencil.Discounting: truth(!c.equation.Undiscounted), stencil.KeepStops: truth(c.equation.KeepStops),
-		stencil.LeastKill: least, stencil.Hysteresis: c.Stencil.HysteresisAt(out.Iteration),
+		stencil.ImpulseRate: c.Layout.ImpulseRate, stencil.LeastKill: least, stencil.Hysteresis: c.Stencil.HysteresisAt(out.Iteration),
 	}
 }
 
 func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
-	if c.system == nil {
+	if c.system == nil && !c.sparseMoves() {
 		c.system = linear.NewGrid(c.shape(), c.Pool)
 	}
-	tasks := (len(c.Batches) + batchesPerTask - 1) / batchesPerTask
+	if c.Moving() && c.kills == nil {
+		c.kills = vec.Make[float64](c.Mesh.Size())
+	}
+	c.readAfter(s.policy.Field)
+	perTask := c.batchesPerTask()
+	tasks := (len(c.Batches) + perTask - 1) / perTask
 	c.tallies = append(c.tallies[:0], make([]tally, tasks)...)
-	c.Pool.For(len(c.Batches), batchesPerTask, func(k, first, end int) {
-		w, t := c.worker(k), &c.tallies[first/batchesPerTask]
+	c.Pool.For(len(c.Batches), perTask, func(k, first, end int) {
+		w, t := c.worker(k), &c.tallies[first/perTask]
 		for i := first; i < end && t.err == nil; i++ {
 			t.err = w.improve(c, i, s, t)
 		}
@@ -83,8 +83,11 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 	if c.beyond != nil {
 		c.worker(0).payQuadratic(c, c.beyond, s)
 	}
-	c.system.Changed()
-	c.growing, c.search = false, chain.Search{}
+	if c.assembled = false; c.system != nil {
+		c.system.Changed()
+	}
+	// A running amount that uses the value need not obey comparison, on which every proof rests.
+	c.growing, c.search = false, chain.Search{Unproven: c.Recursion != nil}
 	for _, t := range c.tallies {
 		if t.err != nil {
 			return 0, 0, t.err
@@ -93,6 +96,14 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 		c.search = c.search.Merge(t.search)
 	}
 	return lo, hi, nil
+}
+
+// batchesPerTask returns how many a thread takes at once. One is enough work where a move is searched.
+func (g *Grid) batchesPerTask() int {
+	if len(g.Impulses) > 0 || slices.Contains(g.steered, true) {
+		return 1
+	}
+	return batchesPerTask
 }
 
 func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
@@ -107,7 +118,15 @@ func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 	if err != nil {
 		return err
 	}
-	w.load(c, space, b, s.policy.Field, s.scalars)
+	if len(c.Impulses) > 0 {
+		err = w.offerImpulses(c.Grid, b, s.policy.Field, s.provisional, t)
+	}
+	if err == nil {
+		err = w.load(c, space, batch, s.policy.Field, c.after, s.scalars)
+	}
+	if err != nil {
+		return err
+	}
 	inputs := len(space.Inputs)
 	space.rule.SetProvisional(s.provisional)
 	means, kl, err := c.run(space.rule, b.Count, space.in[:inputs], w.heat(c.Grid, b, s.policy))
@@ -135,18 +154,35 @@ func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 		if !(vec.Largest(s.policy.Field) < brokenField) || !c.Stencil.Monotone() && !c.Opposed() {
 			return chain.ErrNaN
 		}
-		return c.ExplainNaN(c.Point(b.Node(max(slices.IndexFunc(residual, func(x float64) bool { return !coeff.Finite(x) }), 0))))
+		k := max(slices.IndexFunc(residual, func(x float64) bool { return !coeff.Finite(x) }), 0)
+		if err := space.rule.Explain(k); err != nil {
+			return err
+		}
+		return c.ExplainNaN(c.Point(b.Node(k)))
 	}
 	t.lo, t.hi = min(t.lo, lo), max(t.hi, hi)
 	t.search = t.search.Merge(searchOf(space.rule))
-	if !(c.Limits.Discount+c.equation.Shift >= 0) && !c.Stencil.Compounds() {
+	if !(c.Limits.Discount+c.equation.Shift >= 0) && !c.Stencil.Compounds() && (!c.Discrete || c.Horizon == 0) || c.Recursion != nil {
 		least, _ := vec.Range(kill)
 		t.growing = t.growing || least < 0
 	}
 
-	if b.Gathering == nil {
+	if c.Moving() {
+		if err := w.record(c, batch, space.rule, rates[len(c.Bands):]); err != nil {
+			return err
+		}
+		b.Store(c.kills, kill)
+		kill = append(w.wanted[:0], kill...)
+		for _, rate := range rates[len(c.Bands):] {
+			vec.Axpy(kill, 1, rate)
+		}
+		rates = rates[:len(c.Bands)]
+	}
+	switch {
+	case c.system == nil:
+	case b.Gathering == nil:
 		c.system.SetRows(b.First, rates, kill)
-	} else {
+	default:
 		w.scatter(c, b, rates, kill)
 	}
 	if s.residual != nil {
@@ -168,7 +204,7 @@ func (w *worker) improve(c *Chain, batch int, s *sweep, t *tally) error {
 }
 
 // run applies a rule, unless the grid's context ends in the midst of it.
-func (g *Grid) run(rule *gibbs.Worker, n int, in [][]float64, heat gibbs.Heat) (means [][]float64, kl []float64, err error) {
+func (g *Grid) run(rule *moves.Worker, n int, in [][]float64, heat gibbs.Heat) (means [][]float64, kl []float64, err error) {
 	if g.ctx != nil {
 		rule.StopOn(g.ctx.Done())
 		defer rule.StopOn(nil)
@@ -179,7 +215,7 @@ func (g *Grid) run(rule *gibbs.Worker, n int, in [][]float64, heat gibbs.Heat) (
 	return means, kl, nil
 }
 
-func searchOf(rule *gibbs.Worker) chain.Search {
+func searchOf(rule *moves.Worker) chain.Search {
 	search := chain.Search{Deferred: rule.Deferred(), Unproven: rule.Unproven()}
 	if slack := rule.Slack(); slack != nil {
 		search.Slack = vec.Largest(slack)

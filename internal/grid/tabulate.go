@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/geometry"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/stencil"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -31,6 +33,11 @@ func (c *Chain) tabulate(first, end, only int, p chain.Policy, fields [][]float6
 	w, scalars := c.worker(0), c.scalars(chain.Averages{})
 	table := chain.Table{Q: make([][]float64, len(fields))}
 	readers := map[*workspace][]*qReader{}
+	var after [][][]float64
+	for _, field := range append(slices.Clip(fields), p.Field) {
+		c.readAfter(field)
+		after = append(after, slices.Clone(c.after))
+	}
 	for i := first; i < end; i++ {
 		b := &c.Batches[i]
 		s, err := c.unchecked(w, i, p)
@@ -41,9 +48,11 @@ func (c *Chain) tabulate(first, end, only int, p chain.Policy, fields [][]float6
 			readers[s] = c.qReaders(s, len(fields))
 		}
 		for k, r := range readers[s] {
-			w.load(c, r.workspace, b, fields[k], scalars)
+			err = cmp.Or(err, r.worker.load(c, r.workspace, i, fields[k], after[k], scalars))
 		}
-		w.load(c, s, b, p.Field, scalars)
+		if err = cmp.Or(err, w.load(c, s, i, p.Field, c.after, scalars)); err != nil {
+			return err
+		}
 		heat := w.heat(c.Grid, b, p)
 		for k := range b.Count {
 			if only >= 0 && b.Node(k) != only {
@@ -64,6 +73,7 @@ func (c *Chain) tabulate(first, end, only int, p chain.Policy, fields [][]float6
 // A qReader evaluates Q of one field at one node of a batch, for many actions.
 type qReader struct {
 	*workspace
+	worker  *worker
 	machine *expr.Machine
 	point   [][]float64
 }
@@ -78,12 +88,22 @@ func (c *Chain) qReaders(s *workspace, fields int) []*qReader {
 	readers := make([]*qReader, fields)
 	for k := range readers {
 		own := &workspace{form: s.form, in: make([][]float64, len(s.Inputs)), room: make([][]float64, len(s.Inputs))}
-		readers[k] = &qReader{own, program.Machine(), make([][]float64, len(inputs))}
+		w := &worker{index: make([]int, len(c.Dims))}
+		if c.Moving() {
+			w.mover = c.newMover()
+		}
+		if moves.Searched(c.Problem) {
+			own.rule = s.Rule.Worker(c.resolution(), w.steeredFields())
+		}
+		readers[k] = &qReader{own, w, program.Machine(), make([][]float64, len(inputs))}
 	}
 	return readers
 }
 
 func (r *qReader) read(q []float64, k int, atoms *gibbs.Atoms) []float64 {
+	if r.rule != nil {
+		return r.rule.Q(q, r.in, k, atoms)
+	}
 	for i, input := range r.Inputs {
 		if r.point[i] = r.in[i]; !input.Uniform {
 			r.point[i] = r.in[i][k:]
@@ -107,12 +127,13 @@ func (c *Chain) Means(p chain.Policy, of []*expr.Node) ([][]float64, error) {
 	if c.equation.Source == nil {
 		c.Correct(p.Field)
 	}
+	c.readAfter(p.Field)
 	pool := c.Pool
 	errs := make([]error, pool.Workers())
-	rules := make([]map[*workspace]*gibbs.Worker, pool.Workers())
-	pool.For(len(c.Batches), batchesPerTask, func(k, first, end int) {
+	rules := make([]map[*workspace]*moves.Worker, pool.Workers())
+	pool.For(len(c.Batches), c.batchesPerTask(), func(k, first, end int) {
 		if rules[k] == nil {
-			rules[k] = map[*workspace]*gibbs.Worker{}
+			rules[k] = map[*workspace]*moves.Worker{}
 		}
 		for i := first; i < end && errs[k] == nil; i++ {
 			errs[k] = c.batchMeans(c.worker(k), rules[k], i, p, of, fields)
@@ -127,7 +148,7 @@ func (c *Chain) Means(p chain.Policy, of []*expr.Node) ([][]float64, error) {
 }
 
 func (c *Chain) batchMeans(
-	w *worker, rules map[*workspace]*gibbs.Worker, i int, p chain.Policy, of []*expr.Node, fields [][]float64,
+	w *worker, rules map[*workspace]*moves.Worker, i int, p chain.Policy, of []*expr.Node, fields [][]float64,
 ) error {
 	s, err := c.unchecked(w, i, p)
 	if err != nil {
@@ -136,14 +157,16 @@ func (c *Chain) batchMeans(
 	if rules[s] == nil {
 		spec := s.Spec
 		spec.Means = of
-		rule, err := gibbs.New(spec)
+		rule, err := moves.New(c.Problem, spec)
 		if err != nil {
 			return err
 		}
-		rules[s] = rule.Worker()
+		rules[s] = rule.Worker(c.resolution(), w.steeredFields())
 	}
 	b := &c.Batches[i]
-	w.load(c, s, b, p.Field, c.scalars(chain.Averages{}))
+	if err := w.load(c, s, i, p.Field, c.after, c.scalars(chain.Averages{})); err != nil {
+		return err
+	}
 	means, _, err := c.run(rules[s], b.Count, s.in[:len(s.Inputs)], w.heat(c.Grid, b, p))
 	for k, mean := range means {
 		b.Store(fields[k], mean)

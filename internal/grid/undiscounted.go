@@ -2,6 +2,7 @@ package grid
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/axis"
@@ -39,8 +40,14 @@ func (g *Grid) crossing(part func(axis.Axis) []float64) (rate float64) {
 	points = append(points, make([]float64, count))
 	for i, a := range g.Axes {
 		nodes := part(a)
-		length, typical := max(nodes[len(nodes)-1]-nodes[0], a.Period), g.Medians(points, g.States[i].Drift.Abs(), g.Covariance(i, i))
+		length, typical := max(nodes[len(nodes)-1]-nodes[0], a.Period), g.Medians(points, g.States[i].Drift.Abs(), g.Covariance(i, i).Add(g.Displacement(i, math.NaN())))
 		rate += typical[0]/length + typical[1]/(length*length)
+	}
+	for _, m := range g.Jumps {
+		const steps = 64 // that crossing a range of discrete states is taken to need
+		if len(g.Regimes) > 0 || rate == 0 {
+			rate += g.Medians(points, m.Rate)[0] / steps
+		}
 	}
 	if rate == 0 {
 		return 1
@@ -79,7 +86,7 @@ func (g *Grid) mayTrap() bool {
 // but something between the least and the greatest exit cost.
 func (c *Chain) Value(ctx context.Context, v []float64, tau, rate float64) (unknown float64, ok bool, err error) {
 	const rareCrossings = 1e7 // an expected time beyond single precision
-	if !c.Eliminates() || !c.Direct() && !c.mayTrap() {
+	if c.Moving() || !c.Eliminates() || !c.Direct() && !c.mayTrap() {
 		return 0, false, nil
 	}
 	policy := chain.Policy{Field: v, Temperature: tau}

@@ -5,6 +5,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/geometry"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/stencil"
 )
@@ -23,13 +24,14 @@ type worker struct {
 	row     []float64
 	limiter *limiter // made on first use
 	logits  [][]float64
+	*mover  // nil if the model has no moves
 }
 
 // A workspace is a worker's memory for one form.
 type workspace struct {
 	*form
 	variant stencil.Variant
-	rule    *gibbs.Worker
+	rule    *moves.Worker
 	finish  *expr.Machine
 	in      [][]float64 // the kernel's inputs, then the means and KL
 	room    [][]float64 // for gathered inputs
@@ -38,6 +40,9 @@ type workspace struct {
 func (g *Grid) worker(k int) *worker {
 	if g.workers[k] == nil {
 		g.workers[k] = &worker{spaces: map[stencil.Variant]*workspace{}, index: make([]int, len(g.Dims)), row: make([]float64, len(g.Bands))}
+		if g.Moving() {
+			g.workers[k].mover = g.newMover()
+		}
 	}
 	return g.workers[k]
 }
@@ -88,7 +93,7 @@ func (w *worker) workspace(g *Grid, v stencil.Variant) (*workspace, error) {
 		if err != nil {
 			return nil, err
 		}
-		s = &workspace{form: f, variant: v, rule: f.Rule.Worker(), finish: f.Finish.Machine()}
+		s = &workspace{form: f, variant: v, rule: f.Rule.Worker(g.resolution(), w.steeredFields()), finish: f.Finish.Machine()}
 		s.in, s.room = make([][]float64, len(f.Inputs)+len(f.Spec.Means)+1), make([][]float64, len(f.Inputs))
 		w.spaces[v] = s
 	}
@@ -96,12 +101,34 @@ func (w *worker) workspace(g *Grid, v stencil.Variant) (*workspace, error) {
 	return s, nil
 }
 
-// load points the workspace's inputs at a batch of the field.
-func (w *worker) load(c *Chain, s *workspace, b *geometry.Batch, field []float64, scalars *stencil.Scalars) {
-	if b.Gathering != nil {
+// load points the workspace's inputs at a batch of the field. Jumps that actions steer read their own fields; see readAfter.
+func (w *worker) load(c *Chain, s *workspace, batch int, field []float64, after [][]float64, scalars *stencil.Scalars) error {
+	if b := &c.Batches[batch]; b.Gathering != nil {
 		s.gather(c, b, field, scalars)
-		return
+	} else {
+		w.point(c, s, b, field, scalars)
 	}
+	if w.mover == nil {
+		return nil
+	}
+	err := w.prepare(c, batch, field, after)
+	for i, from := range s.Sources {
+		switch k := from.Index; from.Kind {
+		case stencil.FromGain:
+			s.in[i] = w.gains[k]
+		case stencil.FromPaid:
+			s.in[i] = c.transitions[batch][k].Paid
+		case stencil.FromShare:
+			s.in[i] = c.transitions[batch][k].Share
+		case stencil.FromOffer:
+			s.in[i] = w.offer
+		}
+	}
+	return err
+}
+
+// point points the inputs at a span of nodes.
+func (w *worker) point(c *Chain, s *workspace, b *geometry.Batch, field []float64, scalars *stencil.Scalars) {
 	rest := b.First
 	for axis, stride := range c.Strides {
 		w.index[axis], rest = rest/stride, rest%stride

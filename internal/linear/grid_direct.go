@@ -25,7 +25,7 @@ func newDirect(s Shape, links []float64) *direct {
 	for range s.Offsets {
 		d.rates = append(d.rates, vec.Make[float64](n))
 	}
-	if n == length && s.continuous() == 1 && len(s.Offsets) == 2 && len(links) == 0 && !s.cyclic() {
+	if s.continuous() == 1 && len(s.Offsets) == 2 && len(links) == 0 && !s.cyclic() {
 		d.line = newTridiagonal(d.rates[1], d.rates[0], d.kill)
 	} else {
 		d.band = newBanded(n/length, length, s.span(), s.cyclic())

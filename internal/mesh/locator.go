@@ -15,6 +15,7 @@ type Locator struct {
 	center, scale float64
 	shift         uint
 	origin        int64
+	whole         bool    // the nodes are discrete, and rise by 1
 	first         []int32 // by bucket, the lowest cell that meets it
 }
 
@@ -29,6 +30,10 @@ func NewLocator(axis Axis) *Locator {
 	}
 	cells := len(l.edges) - 1
 	if axis.Discrete || cells == 0 {
+		l.whole = true
+		for i, x := range l.edges {
+			l.whole = l.whole && x == l.edges[0]+float64(i)
+		}
 		return l
 	}
 	least := math.Inf(1)
@@ -67,6 +72,12 @@ func (l *Locator) bucket(x float64) int64 {
 // On a discrete axis it returns the nearest node.
 func (l *Locator) Find(x float64) (cell int, within float64) {
 	edges := l.edges
+	if l.whole {
+		if x > edges[0] {
+			cell = int(min(x, edges[len(edges)-1]) - edges[0] + 0.5)
+		}
+		return cell, edges[cell]
+	}
 	if l.first == nil {
 		for i, node := range edges {
 			if math.Abs(node-x) < math.Abs(edges[cell]-x) {

@@ -47,6 +47,9 @@ func (m *Mesh) Dims() []int { return m.dims }
 // Strides returns the distance between neighbors along each axis. The slice is shared.
 func (m *Mesh) Strides() []int { return m.strides }
 
+// Locator returns that of an axis.
+func (m *Mesh) Locator(axis int) *Locator { return m.locators()[axis] }
+
 // Coordinates writes those of n consecutive nodes, from first on, into one column for each axis.
 func (m *Mesh) Coordinates(columns [][]float64, first, n int) {
 	for k, axis := range m.Axes {

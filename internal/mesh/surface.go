@@ -37,5 +37,15 @@ func (s *Surface) TimeAxis() Axis {
 
 // TimeCoordinate returns the coordinate of a time on the TimeAxis.
 func (s *Surface) TimeCoordinate(t float64) float64 {
-	return -math.Sqrt(max(0, s.Times[len(s.Times)-1]-t))
+	// Events at the horizon have several times there, which differ only in their last digits.
+	const together, slope = 1e-12, 1e-3
+	last := len(s.Times) - 1
+	horizon := s.Times[last]
+	for last > 0 && s.Times[last-1] > (1-together)*horizon {
+		last--
+	}
+	if t > s.Times[last] {
+		return slope * (t - s.Times[last]) / math.Sqrt(horizon)
+	}
+	return -math.Sqrt(s.Times[last] - t)
 }

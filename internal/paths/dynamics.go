@@ -15,11 +15,11 @@ import (
 // field, which is a policy mean that a source supplies at each step. All that depends on the state alone stays exact.
 type dynamics struct {
 	*sde.Process
-	policy  *policy.Policy
-	problem *problem.Problem
-	actor   *policy.Actor
-	moves   [][]problem.Move // by regime
-	leaving [][]float64      // by regime and the index of its value: the rate of all its moves
+	policy   *policy.Policy
+	problem  *problem.Problem
+	actor    *policy.Actor
+	switches [][]problem.Switch // by regime
+	leaving  [][]float64        // by regime and the index of its value: the rate of all its moves
 
 	// fields are the variables that a source fills: one for each of means, then kl, slopes and margin, where those are not nil.
 	fields []*expr.Node
@@ -60,12 +60,12 @@ func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
 }
 
 func (d *dynamics) groupMoves() {
-	d.moves = make([][]problem.Move, len(d.problem.Regimes))
+	d.switches = make([][]problem.Switch, len(d.problem.Regimes))
 	for _, r := range d.problem.Regimes {
 		d.leaving = append(d.leaving, make([]float64, len(r.Values)))
 	}
-	for _, m := range d.problem.Moves() {
-		d.moves[m.Regime] = append(d.moves[m.Regime], m)
+	for _, m := range d.problem.Switches() {
+		d.switches[m.Regime] = append(d.switches[m.Regime], m)
 		vec.Axpy(d.leaving[m.Regime], 1, m.Rates)
 	}
 }

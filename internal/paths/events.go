@@ -55,8 +55,8 @@ func sum(x []float64) (total float64) {
 func (s *Stepper) leave(i, r int) {
 	from := s.jumps[r][i].from
 	left, to := s.drawFor(i, r)*s.leaving[r][from], from
-	for k := 0; k < len(s.moves[r]) && left > 0; k++ {
-		if m := &s.moves[r][k]; m.Rates[from] > 0 {
+	for k := 0; k < len(s.switches[r]) && left > 0; k++ {
+		if m := &s.switches[r][k]; m.Rates[from] > 0 {
 			left, to = left-m.Rates[from], m.To(from)
 		}
 	}

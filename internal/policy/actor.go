@@ -12,7 +12,7 @@ import (
 type Actor struct {
 	policy      *Policy
 	hamiltonian *Hamiltonian
-	free, held  *gibbs.Rule // held serves the points on the faces, and is nil if they change no choice
+	free, held  *jumpRule // held serves the points on the faces, and is nil if they change no choice
 	faces       []problem.Face
 	limits      []*expr.Node // of held
 	heldQ       *expr.Node
@@ -31,7 +31,7 @@ func (p *Policy) Actor(means []*expr.Node) (*Actor, error) {
 		Prior: p.Prior, Means: means, Soft: p.Soft(),
 	}
 	var err error
-	if a.free, err = gibbs.New(spec); err != nil {
+	if a.free, err = p.newRule(spec); err != nil {
 		return nil, err
 	}
 	if a.faces = p.Problem.Faces(); len(a.faces) == 0 {
@@ -40,7 +40,7 @@ func (p *Policy) Actor(means []*expr.Node) (*Actor, error) {
 	onFaces, limits := p.Problem.OnFaces()
 	if a.limits, a.heldQ = limits, NewHamiltonian(onFaces).Q; len(limits) > 0 || a.heldQ != spec.Q {
 		spec.Limits, spec.Q = limits, a.heldQ
-		a.held, err = gibbs.New(spec)
+		a.held, err = p.newRule(spec)
 	}
 	return a, err
 }
@@ -53,14 +53,15 @@ type Worker struct {
 	// Jet is that of the policy's Value at the latest points, to the order that Run was asked for.
 	Jet *Jet
 
-	actor      *Actor
-	field      *Jet
-	in         [][]float64 // laid out as the Hamiltonian's Vars
-	free, held *gibbs.Worker
-	lookup     *lookup     // stands in for them, if the policy has a Table
-	ends       []int       // the points on a constrained end
-	gathered   [][]float64 // their inputs
-	merged     [][]float64 // the means, and last the KL
+	actor          *Actor
+	field          *Jet
+	in             [][]float64 // laid out as the Hamiltonian's Vars
+	free, held     *ruleWorker
+	tilt, heldTilt [][]float64 // see moves.Interpolant; nil unless actions are perturbed
+	lookup         *lookup     // stands in for them, if the policy has a Table
+	ends           []int       // the points on a constrained end
+	gathered       [][]float64 // their inputs
+	merged         [][]float64 // the means, and last the KL
 }
 
 // Worker returns a new worker.
@@ -71,13 +72,13 @@ func (a *Actor) Worker() *Worker {
 		w.lookup = &lookup{t.cell(), a.tabulated.Machine(), Columns(len(p.Problem.Vars()) + len(t.Actions))}
 		return w
 	}
-	w.free = a.free.Worker()
+	w.free = a.free.worker()
 	if w.field = w.Jet; p.Field != nil {
 		w.field = NewJet(len(p.Problem.States), h.Pairs)
 	}
 	w.in = slices.Concat(make([][]float64, len(p.Problem.Vars())), [][]float64{w.field.Value}, w.field.Gradient, w.field.Hessian)
 	if a.held != nil {
-		w.held, w.gathered = a.held.Worker(), Columns(len(w.in))
+		w.held, w.gathered = a.held.worker(), Columns(len(w.in))
 	}
 	return w
 }
@@ -89,7 +90,7 @@ func (w *Worker) Run(n int, points [][]float64, order int) (means [][]float64, k
 		return w.lookup.run(n, points, nil), nil
 	}
 	w.load(n, points, order)
-	means, kl = w.free.Run(n, w.in, w.heat())
+	means, kl = w.free.Run(n, w.free.inputs(n, w.in, w.field.Value, w.tilt), w.heat())
 	if len(w.ends) == 0 {
 		return means, kl
 	}
@@ -98,7 +99,13 @@ func (w *Worker) Run(n int, points [][]float64, order int) (means [][]float64, k
 			w.gathered[k][j] = column[i]
 		}
 	}
-	heldMeans, heldKL := w.held.Run(len(w.ends), w.gathered, w.heat())
+	for k, column := range w.tilt {
+		for j, i := range w.ends {
+			w.heldTilt[k][j] = column[i]
+		}
+	}
+	in := w.held.inputs(len(w.ends), w.gathered, w.gathered[len(points)], w.heldTilt)
+	heldMeans, heldKL := w.held.Run(len(w.ends), in, w.heat())
 	if w.merged == nil {
 		w.merged = Columns(len(means) + 1)
 	}
@@ -118,10 +125,11 @@ func (w *Worker) Atoms(point []float64) *gibbs.Atoms {
 		return &gibbs.Atoms{Weight: []float64{1}, LogDensity: []float64{0}, Prior: []float64{0}, Action: Single(row(w.lookup.in[len(point):], 0))}
 	}
 	w.load(1, Single(point), 0)
+	rule := w.free
 	if len(w.ends) > 0 {
-		return w.held.Atoms(w.in, 0, w.heat())
+		rule = w.held
 	}
-	return w.free.Atoms(w.in, 0, w.heat())
+	return rule.Atoms(rule.inputs(1, w.in, w.field.Value, nil), 0, w.heat())
 }
 
 // Single returns one point as columns.

@@ -150,6 +150,11 @@ func (c *Controller) admit() bool {
 		}
 		c.point[k], c.columns[k][0] = x, x
 	}
+	if q, time := c.policy.Problem, len(c.point)-1; q.Discrete && c.point[time] != math.Round(c.point[time]) {
+		return false
+	} else if len(q.Dates) > 0 {
+		c.columns[time][0] = q.Before(c.point[time])
+	}
 	return c.level == nil || c.level.At(c.point)[0] >= 0
 }
 

@@ -18,7 +18,8 @@ type Partial []int
 func Partials(p *problem.Problem) []Partial {
 	h, partials := NewHamiltonian(p), []Partial{{}}
 	for i, slope := range h.Vars[len(p.Vars())+1:][:len(p.States)] {
-		if h.Q.Uses(slope.Vars()) {
+		steered := func(m *problem.Move) bool { return m.To[len(p.Regimes)+i].Uses(expr.SetOf(p.ActionVars()...)) }
+		if h.Q.Uses(slope.Vars()) || slices.ContainsFunc(p.Jumps, steered) {
 			partials = append(partials, Partial{i})
 		}
 	}
@@ -94,7 +95,9 @@ func (p *Policy) perturber(actions bool) *perturber {
 	if actions && p.Table() == nil {
 		actor := *w.worker.actor
 		actor.policy = &Policy{Problem: p.Problem, Value: asGiven{}, Temperature: p.Temperature, PriorWeight: p.PriorWeight}
-		w.worker.actor = &actor
+		if w.worker.actor = &actor; len(actor.free.Means) > 0 {
+			w.worker.tilt, w.worker.heldTilt = Columns(len(w.in)-1), Columns(len(w.in)-1)
+		}
 	}
 	return w
 }
@@ -117,17 +120,23 @@ func (w *perturber) actionErrors(e *Errors, d *Decisions, points [][]float64, fi
 	h, jet := w.worker.actor.hamiltonian, w.worker.Jet
 	head(w.in, points, n)
 	w.policy.Value.Derivatives(w.in, h.Order, jet)
-	if !h.Q.Uses(h.Vars[len(points)].Vars()) {
+	if !h.Q.Uses(h.Vars[len(points)].Vars()) && len(h.Jumps) == 0 {
 		partials, errors = partials[1:], errors[1:]
 	}
 	reach := float64(min(len(partials), mostTogether))
 	for k, partial := range partials {
 		column, doubts := jet.Column(partial), errors[k][first:][:n]
 		copy(w.saved, column)
+		tilt := column[:0] // a move that is steered feels a slope where it lands
+		if len(partial) == 1 && w.worker.tilt != nil {
+			tilt = w.worker.tilt[len(w.policy.Problem.Regimes)+partial[0]]
+		}
 		for _, side := range []float64{-reach, reach} {
 			for i, doubt := range doubts {
 				if doubt <= math.MaxFloat64 {
-					column[i] = w.saved[i] + side*doubt
+					if column[i] = w.saved[i] + side*doubt; len(tilt) > 0 {
+						tilt[i] = side * doubt
+					}
 				}
 			}
 			means, _ := w.worker.Run(n, points, 0)
@@ -144,6 +153,7 @@ func (w *perturber) actionErrors(e *Errors, d *Decisions, points [][]float64, fi
 			}
 		}
 		copy(column, w.saved)
+		clear(tilt)
 	}
 }
 

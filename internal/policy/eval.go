@@ -17,7 +17,8 @@ type Decisions struct {
 	Action [][]float64 // by variable: the action, or the policy's mean, and ±Inf if it is unbounded; nil if not asked for
 	Stop   []bool      // nil if not asked for, or if the model has no choice to stop
 
-	OpponentStop []bool // likewise
+	OpponentStop []bool    // likewise
+	Impulses     *Impulses // nil if not asked for, or if the model has none
 }
 
 // A PointError is an error at one of many points.
@@ -32,8 +33,9 @@ func (e *PointError) Unwrap() error { return e.Err }
 // Check refuses a point, already valid for the problem, that is outside the Box.
 func (p *Policy) Check(point []float64) error {
 	q := p.Problem
-	for i, s := range q.States {
-		if x, box := point[len(q.Regimes)+i], p.Box(i); x < box[0] || x > box[1] {
+	for k, x := range point[:len(point)-1] {
+		s, ranged := q.Coordinate(k)
+		if box := p.span(k); ranged && (x < box[0] || x > box[1]) {
 			return q.Fault("states."+s.Var.Name, "the point %s is outside [%.6g, %.6g], the part of the range of %s "+
 				"that was solved; solve again with this point in Options.At, or with a `start` that covers it",
 				q.Describe(point), box[0], box[1], s.Var.Name)
@@ -51,7 +53,15 @@ func (p *Policy) screen() *expr.Program {
 		return expr.Apply(expr.LessEqual, g.Const(lo), x).Mul(expr.Apply(expr.LessEqual, x, g.Const(hi)))
 	}
 	points, valid, wrapped := q.Vars(), between(q.Time, 0, q.Horizon), map[*expr.Node]*expr.Node{}
-	for _, r := range q.Regimes {
+	whole := func(x *expr.Node) *expr.Node { return expr.Apply(expr.Equal, x, expr.Apply(expr.Floor, x)) }
+	if q.Discrete {
+		valid = valid.Mul(whole(q.Time))
+	}
+	for k, r := range q.Regimes {
+		if box := p.span(k); r.Integer {
+			valid = valid.Mul(between(r.Var, box[0], box[1])).Mul(whole(r.Var))
+			continue
+		}
 		known := g.Const(0)
 		for _, value := range r.Values {
 			known = known.Add(expr.Apply(expr.Equal, r.Var, g.Const(value)))
@@ -80,6 +90,8 @@ type evaluator struct {
 	screen     *expr.Machine
 	valuer     *Valuer
 	worker     *Worker
+	mover      *Mover        // nil without impulses
+	dated      []float64     // the times, with dates as Problem.Before gives them
 	uncut      *expr.Machine // nil if no action can be unbounded
 	in, mended [][]float64
 	zeros      []float64
@@ -104,11 +116,19 @@ func (p *Policy) Eval(ctx context.Context, pool *par.Pool, n int, points [][]flo
 		if p.Problem.OpponentStop != nil {
 			d.OpponentStop = make([]bool, n)
 		}
+		if len(p.Problem.Impulses) > 0 {
+			if _, err := p.shared().choices(); err != nil {
+				return nil, err
+			}
+			d.Impulses = newImpulses(p.Problem, n)
+		}
 	}
 	evaluators, errs := make([]*evaluator, pool.Workers()), make([]error, (n+chunk-1)/chunk)
 	pool.For(n, chunk, func(worker, lo, hi int) {
 		if evaluators[worker] == nil {
-			evaluators[worker] = p.evaluator(d.Action != nil)
+			if evaluators[worker] = p.evaluator(d.Action != nil); d.Impulses != nil {
+				evaluators[worker].mover, _ = p.Mover()
+			}
 		}
 		for first := lo; first < hi && errs[lo/chunk] == nil && ctx.Err() == nil; first += expr.Block {
 			errs[lo/chunk] = evaluators[worker].block(d, points, first, min(expr.Block, hi-first))
@@ -161,6 +181,9 @@ func (e *evaluator) block(d *Decisions, columns [][]float64, first, n int) error
 			d.OpponentStop[first+i] = margin <= 0
 		}
 	}
+	if d.Impulses != nil {
+		d.Impulses.set(e.mover, first, n, points, e.valuer.Over())
+	}
 	if e.worker != nil {
 		means, _ := e.worker.Run(n, points, 0)
 		for k, action := range e.reported(n, points, means) {
@@ -187,6 +210,13 @@ func (e *evaluator) admit(columns [][]float64, first, n int) ([][]float64, error
 	}
 	out := e.screen.Run(n, e.in)
 	points, valid := out[:len(e.in)], out[len(e.in)]
+	if q, time := e.policy.Problem, len(points)-1; len(q.Dates) > 0 {
+		e.dated = e.dated[:0]
+		for _, t := range points[time][:n] {
+			e.dated = append(e.dated, q.Before(t))
+		}
+		points = append(points[:time:time], e.dated)
+	}
 	i := vec.FirstNotPositive(valid)
 	if i == n {
 		return points, nil

@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/moves"
 )
 
 // A Formula states a policy in expressions, for code that runs without lehr. The finite actions are left open: that code
@@ -29,11 +31,17 @@ type Choice struct {
 	Actions   []*expr.Node // laid out as Problem.ActionVars
 }
 
+// ErrNoFormula reports a policy that averages over shocks or lists whole numbers.
+var ErrNoFormula = errors.New("the policy has no formula")
+
 // Formula returns that of an optimal policy.
 func (p *Policy) Formula() (*Formula, error) {
 	a, err := p.shared().actor()
 	if err != nil {
 		return nil, err
+	}
+	if len(a.hamiltonian.Jumps) > 0 || moves.Searched(p.Problem) {
+		return nil, ErrNoFormula
 	}
 	f := &Formula{Hamiltonian: a.hamiltonian, Vars: slices.Clone(a.hamiltonian.Vars)}
 	var continuous []gibbs.Action

@@ -7,12 +7,14 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// A Hamiltonian is the part of the problem's Q that actions can change. Variables stand for v and its derivatives.
+// A Hamiltonian is the part of the problem's Q that actions can change. Variables stand for v, its derivatives, and its
+// means after jumps.
 type Hamiltonian struct {
 	Q     *expr.Node
 	Vars  []*expr.Node // the problem's, then v, its gradient, and its Hessian's Pairs
 	Pairs [][2]int     // the controlled entries of the covariance
 	Order int          // of the highest derivative in Q
+	Jumps []int        // those of the problem that are in Q
 }
 
 // NewHamiltonian returns that of p.
@@ -22,9 +24,20 @@ func NewHamiltonian(p *problem.Problem) *Hamiltonian {
 	for i := range p.States {
 		v.Vars = append(v.Vars, v.derivative(i))
 	}
+	steered := v.actions
+	for _, m := range p.Jumps {
+		if p.Steered(m) {
+			steered = steered.Union(m.Gain.Vars())
+		}
+	}
 	for _, term := range p.Terms() {
-		if summand := term.Apply(v); summand.Uses(v.actions) {
+		if summand := term.Apply(v); summand.Uses(steered) {
 			v.Q = v.Q.Add(summand)
+		}
+	}
+	for k, m := range p.Jumps {
+		if v.Q.Uses(m.Gain.Vars()) {
+			v.Jumps = append(v.Jumps, k)
 		}
 	}
 	return v.Hamiltonian
@@ -56,8 +69,10 @@ func (v jetOperand) Local() *expr.Node {
 	})
 }
 
-// Jump gives 0, since no action changes the rate of a move or where it leads.
-func (v jetOperand) Jump(problem.Move) (rate, gain *expr.Node) {
+func (jetOperand) Gain(m *problem.Move) *expr.Node { return m.Gain }
+
+// Switch gives 0, since no action changes the rate of one.
+func (v jetOperand) Switch(problem.Switch) (rate, gain *expr.Node) {
 	zero := v.problem.Graph.Const(0)
 	return zero, zero
 }

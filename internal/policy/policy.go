@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/lehr-solver/lehr/internal/expr"
-	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/mesh"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
@@ -26,6 +26,12 @@ type Policy struct {
 
 	// Slack is how near Value must come to Stop to count as equal, beyond rounding.
 	Slack float64
+	// Accuracy is the error of Value as a share of the larger of its size and Scale. An impulse is made if it loses no more.
+	Accuracy, Scale float64
+	// Order is that of the rules for shocks.
+	Order int
+	// Average is the long-run average cost, if that is the objective. Value is then the relative value.
+	Average float64
 
 	once     sync.Once
 	compiled compiled
@@ -38,7 +44,9 @@ type compiled struct {
 	actor             func() (*Actor, error)  // of the mean action
 	uncutting         func() *expr.Program
 	ending            func() *expr.Program
-	waiting           func() (*gibbs.Rule, error)
+	waiting           func() (*moves.Rule, error)
+	choices           func() (*choices, error)
+	after             func() []*mesh.Surface // by jump: the field that is read where it lands
 }
 
 func (p *Policy) shared() *compiled {
@@ -49,6 +57,8 @@ func (p *Policy) shared() *compiled {
 			uncutting: sync.OnceValue(p.uncutting),
 			ending:    sync.OnceValue(p.ending),
 			waiting:   sync.OnceValues(p.waitingRule),
+			choices:   sync.OnceValues(p.newChoices),
+			after:     sync.OnceValue(p.afterJumps),
 		}
 		for k := range p.compiled.stopping {
 			p.compiled.stopping[k] = sync.OnceValue(func() *mesh.Surface { return stoppingNodes(p.Grid(), p.compiled.valuation, k) })
@@ -103,6 +113,14 @@ func (p *Policy) Box(state int) [2]float64 {
 		}
 	}
 	return box
+}
+
+// span returns the Box of variable k of a point. That of a regime runs from its first value to its last.
+func (p *Policy) span(k int) [2]float64 {
+	if regimes := p.Problem.Regimes; k < len(regimes) {
+		return [2]float64{regimes[k].Values[0], regimes[k].Values[len(regimes[k].Values)-1]}
+	}
+	return p.Box(k - len(p.Problem.Regimes))
 }
 
 // head points dst at the first n entries of each column.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/sample"
 )
 
@@ -42,7 +43,7 @@ func (p *Policy) singulars(h *Hamiltonian) (all []singular) {
 	vars := p.Problem.ActionVars()
 	for _, a := range p.Problem.Actions {
 		slope := h.Q.Diff(a.Vars[0])
-		if p.Soft() || a.Kind != gibbs.Interval || slope.Is(0) || slope.Uses(expr.SetOf(vars...)) {
+		if p.Soft() || a.Kind != gibbs.Interval || slope.Is(0) || !slope.Vars().Within(expr.SetOf(h.Vars...)) || moves.Searched(p.Problem) {
 			continue
 		}
 		if a.Hi.Is(math.Inf(1)) {
@@ -55,8 +56,8 @@ func (p *Policy) singulars(h *Hamiltonian) (all []singular) {
 	return all
 }
 
-// eachBlock visits the nodes of the policy's grid at time 0.
-func (p *Policy) eachBlock(visit func(first, n int, points [][]float64)) {
+// EachBlock visits the nodes of the policy's grid at time 0.
+func (p *Policy) EachBlock(visit func(first, n int, points [][]float64)) {
 	m, columns := p.Grid().Mesh, Columns(len(p.Problem.Vars()))
 	points := make([][]float64, len(columns))
 	for first := 0; first < m.Size(); first += expr.Block {
@@ -78,7 +79,7 @@ func (p *Policy) SetSingular(actions [][]float64) error {
 		return err
 	}
 	e := p.evaluator(true)
-	p.eachBlock(func(first, n int, points [][]float64) {
+	p.EachBlock(func(first, n int, points [][]float64) {
 		means, _ := e.worker.Run(n, points, 0)
 		means = e.reported(n, points, means)
 		for _, s := range singulars {
@@ -104,7 +105,7 @@ func (p *Policy) Barriers() (barriers []Barrier) {
 	for _, s := range p.singulars(h) {
 		machine := expr.Compile(expr.Varying(h.Vars...), []*expr.Node{s.margin}).Machine()
 		jet, margins, starts := NewJet(1, h.Pairs), make([]float64, m.Size()), Columns(len(q.Vars()))
-		p.eachBlock(func(first, n int, points [][]float64) {
+		p.EachBlock(func(first, n int, points [][]float64) {
 			p.Value.Derivatives(points, h.Order, jet)
 			copy(margins[first:], machine.Run(n, slices.Concat(points, [][]float64{jet.Value}, jet.Gradient, jet.Hessian))[0])
 		})

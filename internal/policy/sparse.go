@@ -40,7 +40,7 @@ func (s *sparseSurface) Derivatives(points [][]float64, order int, out *Jet) {
 func (a *Actor) sparseWorker() *Worker {
 	p := a.policy
 	grid, ok := p.Value.(Gridded)
-	if !ok || p.Field != nil {
+	if !ok || p.Field != nil || len(a.hamiltonian.Jumps) > 0 {
 		return a.Worker()
 	}
 	used, surface := a.hamiltonian.Q.Vars(), &sparseSurface{Gridded: grid}

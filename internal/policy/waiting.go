@@ -5,13 +5,14 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 )
 
 // waitingRule returns the rule that finds the least cost of waiting, and the rate of discount that goes with it.
-func (p *Policy) waitingRule() (*gibbs.Rule, error) {
+func (p *Policy) waitingRule() (*moves.Rule, error) {
 	q := p.Problem
 	cost := q.CostOfWaiting()
-	return gibbs.New(gibbs.Spec{
+	return moves.New(q, gibbs.Spec{
 		Actions: q.Actions, Inputs: expr.Varying(q.Vars()...), Q: cost, Means: []*expr.Node{cost, q.Discount}, Soft: p.Tau > 0,
 	})
 }
@@ -20,17 +21,17 @@ func (p *Policy) waitingRule() (*gibbs.Rule, error) {
 // and then any for its derivatives.
 //
 // Where every grid stops, their differences show nothing. But the rate at which waiting gains follows from the expressions,
-// and it may go on for as long as the process does.
+// and it may go on for as long as the process does. A jump, though, is seen by every grid alike.
 func (p *Policy) DoubtStopping(points, errors [][]float64) error {
 	q := p.Problem
-	if q.Stop == nil || len(q.States) == 0 {
+	if q.Stop == nil || len(q.States) == 0 || len(q.Jumps) > 0 {
 		return nil
 	}
 	rule, err := p.shared().waiting()
 	if err != nil {
 		return err
 	}
-	valuer, worker, block, stopped := p.Valuer(), rule.Worker(), make([][]float64, len(points)), Columns(len(points))
+	valuer, worker, block, stopped := p.Valuer(), rule.Worker(p.resolution(), nil), make([][]float64, len(points)), Columns(len(points))
 	var rows []int
 	for first := 0; first < len(errors[0]); first += expr.Block {
 		for k, column := range points {

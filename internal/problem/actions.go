@@ -33,6 +33,7 @@ func (c *compiler) action(key string, a model.Action, vars []*expr.Node) []gibbs
 	}
 	c.exclude(key, "an action with no range", option{"points", a.Points != "" && !ranged})
 	c.exclude(key, "a continuous action", option{"weights", len(a.Weights) > 0 && !finite && a.Points == ""})
+	c.exclude(key, "an action with points, or with no range", option{"integer", a.Integer && (!ranged || a.Points != "")})
 	var factor func(i int) gibbs.Action
 	switch {
 	case finite:
@@ -127,6 +128,8 @@ func (c *compiler) rangeAction(key string, a model.Action, size int) func(int) g
 			c.fail(key+".range", "the range of %s is reversed: %s is above %s", a.Name, spell(lo.Value), spell(hi.Value))
 		case lo.Is(math.Inf(1)) || hi.Is(math.Inf(-1)):
 			c.fail(key+".range", "the range of %s holds no finite number", a.Name)
+		case a.Integer:
+			return c.integerAction(key+".range", a.Name, lo, hi)
 		case points == 0:
 			return interval(lo, hi)
 		}
@@ -139,6 +142,19 @@ func (c *compiler) rangeAction(key string, a model.Action, size int) func(int) g
 		}
 		return gibbs.Action{Kind: gibbs.Finite, Values: made[both], Weights: weights}
 	}
+}
+
+// integerAction returns the whole numbers between two ends.
+func (c *compiler) integerAction(key, name string, lo, hi *expr.Node) gibbs.Action {
+	lo, hi = expr.Apply(expr.Floor, lo.Neg().Plus(wholeRounding)).Neg(), expr.Apply(expr.Floor, hi.Plus(wholeRounding))
+	if lo.Op != expr.Const || hi.Op != expr.Const || !isFinite(hi.Value-lo.Value) {
+		return gibbs.Action{Kind: gibbs.Interval, Lo: lo, Hi: hi, Integer: true}
+	}
+	count := hi.Value - lo.Value + 1
+	if count < 1 || count > maxActionValues {
+		c.fail(key, "the range of %s must hold from 1 to %d whole numbers", name, maxActionValues)
+	}
+	return gibbs.Action{Kind: gibbs.Finite, Values: wholeNumbers([2]float64{lo.Value, hi.Value}), Weights: c.weights(key, nil, int(count))}
 }
 
 // spaced returns n evenly spaced values. The ends are exact, and a symmetric range gives symmetric values.
@@ -177,4 +193,16 @@ func (p *Problem) CheckSoft() error {
 		}
 	}
 	return nil
+}
+
+// WithCounting returns the problem with its finite actions measured against counting measure.
+func (p *Problem) WithCounting() *Problem {
+	q := *p
+	q.Counting, q.Actions = true, slices.Clone(p.Actions)
+	for i, a := range q.Actions {
+		if a.Kind == gibbs.Finite {
+			q.Actions[i].Weights = slices.Repeat([]float64{1 / float64(len(a.Values))}, len(a.Values))
+		}
+	}
+	return &q
 }

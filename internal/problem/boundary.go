@@ -22,8 +22,9 @@ const (
 
 // An End is one end of a state's range.
 type End struct {
-	Kind   Boundary
-	Amount *expr.Node // for Exit and Reflect
+	Kind   Boundary   // for motion that is continuous; an exit that only a move can pass is an ordinary point, and Constrain
+	Passed Boundary   // for a move that passes it
+	Amount *expr.Node // for Exit and Reflect; nil at an exit that only a move can pass, if the model gives none
 }
 
 // boundaryKinds spells the kinds that a model may name.
@@ -55,27 +56,23 @@ func (c *compiler) boundary(key string, given []model.Boundary, side int) (model
 	return b, key
 }
 
-// end sets one end of the states from first on, which share an entry of the model.
-func (c *compiler) end(stateKey string, given []model.Boundary, first, side int) {
+// end sets one end of some states that share an entry of the model. They are the problem's from first on, or integers if that is -1.
+func (c *compiler) end(stateKey string, given []model.Boundary, states []State, first, side int) {
 	b, key := c.boundary(stateKey+".boundary", given, side)
 	kind := Boundary(slices.Index(boundaryKinds, string(b.Kind)))
 	key += map[Boundary]string{Exit: ".exit", Reflect: ".slope"}[kind]
-	own := c.sized(key, orZero(b.Amount), len(c.States)-first, ofPoint)
-	for i := first; i < len(c.States); i++ {
-		s, end := &c.States[i], End{Kind: kind}
+	own := c.sized(key, orZero(b.Amount), len(states), ofPoint)
+	for i := range states {
+		s, end := &states[i], End{Kind: kind, Passed: kind}
 		switch {
 		case s.isOpen(side) && kind == Periodic:
 			c.fail(key, "periodic needs two finite ends")
 		case s.isOpen(side):
-			end.Kind = Open
+			end.Kind, end.Passed = Open, Open
 		case kind == Reflect || b.Amount != "":
-			end.Amount = c.cost(own.At(i - first))
-			applies := func(p *Problem, point []float64) bool { return p.atEnd(point, i, side) }
-			c.checks = append(c.checks, finiteCheck{key: key, node: own.At(i - first), applies: applies})
-		case kind == Exit && c.Exit == nil:
-			c.fail(stateKey, "the process can exit at %s = %s, but [%s] has no exit amount, and there is no default; "+
-				`add one, or set boundary = "reflect", or "constrain" if the process never crosses that end`,
-				s.Var.Name, spell(s.Range[side]), c.Model.Objective())
+			end.Amount = c.cost(own.At(i))
+			applies := func(p *Problem, point []float64) bool { return first >= 0 && p.atEnd(point, first+i, side) }
+			c.checks = append(c.checks, finiteCheck{key: key, node: own.At(i), applies: applies})
 		case kind == Exit:
 			end.Amount = c.Exit
 		}

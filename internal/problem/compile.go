@@ -13,12 +13,13 @@ import (
 func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	defer fault.Catch(&err)
 	g := expr.NewGraph()
-	p := &Problem{Graph: g, Sign: 1, Time: g.Var("t"), Model: m, Set: maps.Clone(set)}
+	p := &Problem{Graph: g, Sign: 1, Time: g.Var("t"), Model: m, Set: maps.Clone(set), Discrete: len(m.Next) > 0 || m.Factor != ""}
 	if m.Maximize {
 		p.Sign = -1
 	}
 	p.names, p.roles, p.origins = map[string]*definition{}, map[*expr.Node]role{p.Time: timeRole}, map[*expr.Node]*expr.Syntax{}
 	c := &compiler{Problem: p, noiseSize: map[string]int{}, motions: map[*expr.Node]int{}, forms: map[*expr.Node]form{}}
+	c.jumpOf = map[*expr.Node]*Move{}
 	c.resolver = expr.Resolver{Graph: g, Lookup: c.lookup, Known: c.hints, Origins: p.origins}
 
 	c.readTables()
@@ -35,7 +36,15 @@ func Compile(m *model.Model, set map[string]string) (_ *Problem, err error) {
 	c.states()
 	c.wall()
 	c.actions()
+	c.shocks()
+	c.jumps()
 	c.dynamics()
+	c.period()
+	c.regimeMoves()
+	c.impulses()
+	c.events()
+	c.finishMoves()
+	c.checkAverage()
 	p.avoidRuin()
 	return p, nil
 }
@@ -66,6 +75,7 @@ func (c *compiler) declare() {
 	for _, a := range m.Opponent.Actions {
 		c.declareVariable("opponent.actions", a.Name, a.Size, actionRole)
 	}
+	c.declareMoves()
 	for _, name := range slices.Sorted(maps.Keys(m.Let)) {
 		s := c.syntax("let."+name, m.Let[name])
 		c.define("let", name, &definition{syntax: s, resolve: func() expr.Value { return c.resolver.Resolve(s) }})

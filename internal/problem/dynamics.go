@@ -6,57 +6,57 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/model"
 )
 
 func (c *compiler) dynamics() {
 	var wanted []string
-	for _, s := range c.Model.States {
-		if !isRegime(s) {
-			wanted = append(wanted, "d"+s.Name)
-		} else if _, ok := c.Model.Dynamics["d"+s.Name]; ok {
-			c.fail("dynamics.d"+s.Name, "%s is a regime: it moves by its rates, and has no equation", s.Name)
-		}
+	for _, name := range c.StateNames {
+		wanted = append(wanted, "d"+name.Name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Model.Dynamics)) {
+		if c.Discrete {
+			c.fail("dynamics."+key, "[next] and factor make time discrete, and [dynamics] makes it continuous; use one or the other")
+		}
 		if !slices.Contains(wanted, key) {
 			c.fail("dynamics."+key, "this is the equation of no state%s", fault.Choices(key, wanted))
 		}
 	}
 	for _, name := range c.StateNames {
-		if first := name.First - len(c.Regimes); first >= 0 {
-			c.equation(name.Name, c.States[first:first+name.Size])
+		if text, ok := c.Model.Dynamics["d"+name.Name]; ok {
+			c.equation(name, text)
 		}
 	}
 }
 
-// equation sets the drift and noise of the elements of a state.
-func (c *compiler) equation(name string, states []State) {
-	key := "dynamics.d" + name
-	text, ok := c.Model.Dynamics["d"+name]
-	if !ok {
-		c.fail("states."+name, `%s has no equation; add d%[1]s = "..." under [dynamics]`, name)
+// equation sets the drift, the noise and the jumps of the elements of a state.
+func (c *compiler) equation(name Name, text model.Expr) {
+	key, discrete := "dynamics.d"+name.Name, name.First < len(c.Regimes)
+	if discrete && c.Regimes[name.First].markov {
+		c.fail(key, "%s is a regime: it moves by its rates, and has no equation", name.Name)
 	}
 	s := c.syntax(key, text)
-	v := fit(s, c.resolve(s, ofAction|differentialRole), len(states))
-	var differentials expr.Set
-	for x, r := range c.roles {
-		if r == differentialRole {
-			differentials = differentials.Union(x.Vars())
-		}
-	}
-	actions := expr.SetOf(c.ActionVars()...)
-	for i := range states {
-		state := &states[i]
-		state.Drift = c.Graph.Const(0)
+	v := fit(s, c.resolve(s, ofAction|differentialRole|shockRole), name.Size)
+	differentials, actions := c.ofRole(differentialRole), expr.SetOf(c.ActionVars()...)
+	for i := range name.Size {
+		k := name.First + i
 		for _, t := range c.form(s, v.At(i), differentials) {
-			switch {
+			switch m := c.jumpOf[t.of]; {
 			case t.size.Is(0):
 				continue
 			case t.of == nil:
-				fault.Raise(c.origin(t.size, s).Fault("each term of d%s needs a factor dt or a noise such as dW", name))
-			case t.of.Name == "#dt":
+				fault.Raise(c.origin(t.size, s).Fault("each term of d%s needs a factor dt or a noise such as dW", name.Name))
+			case m != nil:
+				m.To[k] = m.To[k].Add(t.size)
+				continue
+			case discrete:
+				c.fail(key, "%s is discrete, and so changes only by jumps such as dN, and not with %s", name.Name, t.of.Name[1:])
+			}
+			c.forbid(s, expr.ScalarValue(t.size), ofAction)
+			state := &c.States[k-len(c.Regimes)]
+			if t.of.Name == "#dt" {
 				state.Drift, state.Controlled = t.size, t.size.Uses(actions)
-			default:
+			} else {
 				if _, ok := c.motions[t.of]; !ok {
 					c.motions[t.of] = len(c.motions)
 				}

@@ -10,7 +10,8 @@ import (
 //
 //	∂v/∂t + min over a of Q[v](x, a) = 0,
 //
-// with the actions limited on each Face, the amounts of Termination, and v never above Stop. An opponent's actions
+// with the actions limited on each Face, the amounts of Termination, and v never above Stop, nor above what an
+// impulse offers. In discrete time v(t+1) is read after the move, and there is no ∂v/∂t. An opponent's actions
 // maximize Q inside that minimum, and v is never below OpponentStop.
 func (p *Problem) Q(v Operand) *expr.Node {
 	q := p.Graph.Const(0)
@@ -23,7 +24,10 @@ func (p *Problem) Q(v Operand) *expr.Node {
 // Terms lists the summands of Q[v] = f - c·v + b·∇v + ½ tr(σσᵀ∇²v) + Σ rate·(v after a move - v).
 func (p *Problem) Terms() []Term {
 	terms := append(p.objectiveTerms(), local{})
-	for _, m := range p.Moves() {
+	for _, m := range p.Switches() {
+		terms = append(terms, switching{m})
+	}
+	for _, m := range p.Jumps {
 		terms = append(terms, jump{m})
 	}
 	return terms
@@ -41,20 +45,22 @@ type Operand interface {
 	// Local returns b·∇v + ½ tr(σσᵀ∇²v). It is one call because a monotone scheme differences the two parts together.
 	// An operand that has derivatives returns Problem.Local of them.
 	Local() *expr.Node
-	// Jump returns the rate of a move, and its gain: v after the move, less v. The rate is Move.Rate, or a variable
+	// Switch returns the rate of a switch, and its gain: v after it, less v. The rate is Switch.Rate, or a variable
 	// that the operand binds to the same numbers.
-	Jump(m Move) (rate, gain *expr.Node)
+	Switch(m Switch) (rate, gain *expr.Node)
+	// Gain returns the mean of v after a move, less v. That is Move.Gain, which package moves computes, unless v is constant.
+	Gain(m *Move) *expr.Node
 }
 
 type (
-	local struct{}
-	jump  struct{ move Move }
+	local     struct{}
+	switching struct{ move Switch }
 )
 
 func (local) Apply(v Operand) *expr.Node { return v.Local() }
 
-func (t jump) Apply(v Operand) *expr.Node {
-	rate, gain := v.Jump(t.move)
+func (t switching) Apply(v Operand) *expr.Node {
+	rate, gain := v.Switch(t.move)
 	return rate.Mul(gain)
 }
 
@@ -94,11 +100,14 @@ func (p *Problem) Local(derivative func(Partial) *expr.Node) *expr.Node {
 }
 
 // SourceAndDiscount returns the parts of Q that do not move the state: Q at v = 0, and -∂Q/∂v with the derivatives and
-// the gains of v held fixed. With Partials and Moves they are all the coefficients of Q, which is affine in v.
+// the gains of v held fixed. With Partials and Switches they are all the coefficients of Q, which is affine in v.
 func (p *Problem) SourceAndDiscount() (source, discount *expr.Node) {
 	v := p.Graph.Var("#v")
 	return p.Q(constantOperand{p.Graph.Const(0)}), p.Q(constantOperand{v}).Diff(v).Neg()
 }
+
+// Constant returns the Operand of a function with one value everywhere.
+func Constant(value *expr.Node) Operand { return constantOperand{value} }
 
 // A constantOperand has the same value at every point.
 type constantOperand struct{ value *expr.Node }
@@ -106,7 +115,9 @@ type constantOperand struct{ value *expr.Node }
 func (c constantOperand) Value() *expr.Node { return c.value }
 func (c constantOperand) Local() *expr.Node { return c.value.Graph().Const(0) }
 
-func (c constantOperand) Jump(Move) (rate, gain *expr.Node) {
+func (c constantOperand) Gain(*Move) *expr.Node { return c.Local() }
+
+func (c constantOperand) Switch(Switch) (rate, gain *expr.Node) {
 	zero := c.value.Graph().Const(0)
 	return zero, zero
 }
@@ -131,7 +142,9 @@ func (f formula) Local() *expr.Node {
 	})
 }
 
-func (f formula) Jump(m Move) (rate, gain *expr.Node) {
+func (formula) Gain(m *Move) *expr.Node { return m.Gain }
+
+func (f formula) Switch(m Switch) (rate, gain *expr.Node) {
 	return m.Rate(), m.After(f.value).Sub(f.value)
 }
 
@@ -144,6 +157,7 @@ const (
 	DiscountCoefficient
 	DriftCoefficient
 	NoiseCoefficient
+	JumpCoefficient
 )
 
 // Rewrite returns the problem with every coefficient of its Terms replaced. Noises that become 0 are dropped.
@@ -162,5 +176,21 @@ func (p *Problem) Rewrite(replace func(Coefficient, *expr.Node) *expr.Node) *Pro
 			}
 		}
 	}
+	q.Jumps = nil
+	for _, m := range p.Jumps {
+		own := *m
+		own.To = slices.Clone(m.To)
+		for _, n := range append([]**expr.Node{&own.Rate, &own.Amount, &own.Weight}, pointers(own.To)...) {
+			*n = replace(JumpCoefficient, *n)
+		}
+		q.Jumps = append(q.Jumps, &own)
+	}
 	return &q
+}
+
+func pointers[T any](list []T) (all []*T) {
+	for i := range list {
+		all = append(all, &list[i])
+	}
+	return all
 }

@@ -24,7 +24,7 @@ func (p *Problem) Fault(key, format string, args ...any) error {
 	switch key {
 	case "inside", "wall":
 		key = "domain." + key
-	case "running", "exit", "discount", "horizon", "terminal", "stop":
+	case "running", "exit", "discount", "horizon", "terminal", "stop", "factor", "average":
 		key = p.Model.Objective() + "." + key
 	}
 	key, _, _ = strings.Cut(key, "[")
@@ -110,7 +110,7 @@ func (p *Problem) explainAt(point, action []float64, sampled bool) error {
 	}
 	actions := expr.SetOf(p.ActionVars()...)
 	for _, s := range p.checks {
-		if s.applies != nil && !s.applies(p, point) {
+		if s.applies != nil && !s.applies(p, point) || s.node.Uses(p.ofRole(shockRole).Union(p.ofRole(valueRole))) {
 			continue
 		}
 		values := s.node.Values(at)
@@ -163,4 +163,48 @@ func unusable(x float64) string {
 		return "not a number (NaN)"
 	}
 	return "infinite"
+}
+
+// ExplainMove returns the fault of a move that has no usable outcome, given the values of the point, the choice and the shocks.
+func (p *Problem) ExplainMove(m *Move, at map[*expr.Node]float64) error {
+	point := make([]float64, len(p.Vars()))
+	for k, x := range p.Vars() {
+		point[k] = at[x]
+	}
+	where := p.Describe(point)
+	used := expr.SetOf(append(slices.Clone(m.To), m.Amount, m.Weight)...)
+	for _, x := range slices.Concat(p.ActionVars(), m.ChoiceVars(), m.ShockVars()) {
+		if x.Uses(used) && !strings.HasPrefix(x.Name, "#") {
+			where += ", " + x.Name + "=" + spell(at[x])
+		}
+	}
+	for _, n := range append(slices.Clone(m.To), m.Amount, m.Weight) {
+		if values := n.Values(at); !isFinite(values[n]) {
+			if cause := p.cause(n, values); p.origins[cause] != nil {
+				return p.origins[cause].Fault("%s is %s at %s", p.origins[cause], unusable(values[cause]), where)
+			}
+		}
+	}
+	for k, to := range m.To {
+		s, ranged := p.Coordinate(k)
+		x := to.Eval(at)
+		if k < len(p.Regimes) {
+			if _, valid := p.Regimes[k].nearest(to); valid.Eval(at) == 0 && to != s.Var {
+				return p.Fault(m.Key, "%s takes %s to %s at %s, which is not one of %s", m.Key, s.Var.Name, spell(x), where, p.Regimes[k].describe())
+			}
+		}
+		for side := 0; ranged && side < 2; side++ {
+			if float64(2*side-1)*(x-s.Range[side]) <= passRounding*(math.Abs(at[s.Var])+s.unit()) {
+				continue
+			}
+			advice := `no choice keeps it in. To land on the end instead, set boundary = "reflect"`
+			if s.Ends[side].Passed == Exit {
+				advice = "that is an exit with no finite amount. Give `exit` one, or set " +
+					`boundary = "constrain" to rule such moves out, or "reflect" to land on the end`
+			}
+			return p.Fault("states."+s.Var.Name, "%s takes %s to %s at %s, past the end %s of its range: %s",
+				m.Key, s.Var.Name, spell(x), where, spell(s.Range[side]), advice)
+		}
+	}
+	return p.Fault(m.Key, "%s has no finite outcome at %s", m.Key, where)
 }

@@ -25,6 +25,13 @@ const (
 	HasPeriodic     Feature = `boundary = "periodic"`
 	HasOpenEnd      Feature = "an unbounded range"
 	HasNoEnd        Feature = "a process that never ends and has no `discount`"
+	HasJump         Feature = "[jumps]"
+	HasPeriods      Feature = "discrete time"
+	HasImpulse      Feature = "[impulses]"
+	HasEvent        Feature = "[events]"
+	HasAverage      Feature = "a long-run `average`"
+	HasRecursion    Feature = "`value` in `running`"
+	HasInteger      Feature = "an `integer` action whose range is not fixed"
 )
 
 var boundaryFeatures = map[Boundary]Feature{
@@ -48,16 +55,17 @@ const (
 var (
 	Grid = BackEnd{"solve", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
-		HasWall, HasOpponent, HasOpponentStop,
+		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
 	}}
 	Flow = BackEnd{"flow", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
+		HasJump, HasPeriods, HasInteger,
 	}}
 	Network = BackEnd{"learn", MaxNetworkStates, []Feature{HasHorizon, HasInside, HasExit, HasOpenEnd}}
 
 	Simulator = BackEnd{"simulate", 0, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
-		HasWall, HasOpponent, HasOpponentStop,
+		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
 	}}
 )
 
@@ -89,6 +97,14 @@ func (p *Problem) Features() []Use {
 	for _, r := range p.Regimes {
 		add(true, HasRegime, "states."+r.Var.Name, r.Var.Name)
 	}
+	for _, m := range p.Moves() {
+		add(true, [...]Feature{AtRate: HasJump, AtWill: HasImpulse, OnDates: HasEvent, EachStep: HasPeriods}[m.Trigger], m.Key, "")
+	}
+	for _, a := range p.Actions {
+		add(a.Integer, HasInteger, "actions."+a.Vars[0].Name, "")
+	}
+	add(p.Average, HasAverage, "average", "")
+	add(p.Recursion != nil, HasRecursion, "running", "")
 	add(p.Horizon > 0, HasHorizon, "horizon", "")
 	add(p.Stop != nil, HasStop, "stop", "")
 	add(len(p.States) == 0, HasNoStates, "", "")
@@ -105,7 +121,7 @@ func (p *Problem) Features() []Use {
 			}
 		}
 	}
-	ends := slices.ContainsFunc([]Feature{HasHorizon, HasStop, HasOpponentStop, HasInside, HasExit}, has)
+	ends := slices.ContainsFunc([]Feature{HasHorizon, HasStop, HasOpponentStop, HasInside, HasExit, HasAverage}, has) || p.EndsByMove()
 	add(len(p.StateNames) > 0 && !ends && p.Discount.Is(0), HasNoEnd, "discount", "")
 	return uses
 }

@@ -1,7 +1,6 @@
 package problem
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -27,7 +26,7 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 	for i, r := range p.Regimes {
 		nearest, ok := r.match(point[i])
 		if !ok {
-			refuse("states."+r.Var.Name, "is in no regime: the values of %s are %s", r.Var.Name, spellAll(r.Values))
+			refuse("states."+r.Var.Name, "is in no regime: %s must be one of %s", r.Var.Name, r.describe())
 		}
 		point[i] = nearest
 	}
@@ -49,8 +48,10 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 		refuse("", "has a time, but the model has no horizon")
 	case *t < 0 || *t > p.Horizon*(1+typed):
 		refuse("horizon", "has a time outside %s", spellAll([]float64{0, p.Horizon}))
+	case p.Discrete && *t != math.Round(*t):
+		refuse("horizon", "has a time that is not a whole number of periods")
 	}
-	*t = min(*t, p.Horizon)
+	*t = p.Before(min(*t, p.Horizon))
 	if p.Inside != nil && p.Inside.Eval(p.bind(point, nil)) == 0 && !p.nearSide(point, 1) {
 		refuse("inside", "is outside the domain: inside does not hold there")
 	}
@@ -58,12 +59,6 @@ func (p *Problem) Point(at map[string][]float64) (_ []float64, err error) {
 		refuse("wall", "is in the wall")
 	}
 	return point, nil
-}
-
-// match returns the value of the regime that x stands for, if there is one.
-func (r Regime) match(x float64) (float64, bool) {
-	nearest := slices.MinFunc(r.Values, func(a, b float64) int { return cmp.Compare(math.Abs(a-x), math.Abs(b-x)) })
-	return nearest, math.Abs(nearest-x) <= typed*math.Abs(nearest)
 }
 
 func (p *Problem) layOut(at map[string][]float64) []float64 {

@@ -10,7 +10,7 @@ import (
 	"github.com/lehr-solver/lehr/model"
 )
 
-// A Problem is a controlled diffusion with its costs. It is not changed once compiled.
+// A Problem is a controlled process with its costs. It is not changed once compiled.
 //
 // A point is a []float64 laid out as Vars: the regimes' values, the states, and last the time, which is 0 without a horizon.
 type Problem struct {
@@ -22,6 +22,15 @@ type Problem struct {
 	Actions []gibbs.Action // the controller's, and then the opponent's
 	Time    *expr.Node
 	Horizon float64 // 0 if there is none
+
+	Discrete bool    // time counts periods. The only jump is then the period, and no state has drift or noise
+	Jumps    []*Move // they are terms of Q
+	Impulses []*Move
+	Events   []*Move
+	Dates    []Date // of the events, ascending
+
+	// Counting measures finite actions against counting measure, and not against their reference probabilities.
+	Counting bool
 
 	// StateNames index Vars, and ActionNames index ActionVars, in the model's order.
 	StateNames, ActionNames []Name
@@ -54,14 +63,7 @@ type Name struct {
 	Vector      bool
 }
 
-// A Regime is a state that jumps among Values. Rates has a zero diagonal.
-type Regime struct {
-	Var    *expr.Node
-	Values []float64
-	Rates  [][]float64
-}
-
-// A State is one coordinate of the diffusion.
+// A State is one continuous coordinate.
 type State struct {
 	Var        *expr.Node
 	Range      [2]float64

@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"math"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -15,7 +16,7 @@ func (p *Problem) avoidRuin() {
 		return
 	}
 	for i := range p.States {
-		if s := &p.States[i]; s.Ends[0].Kind == Constrain && !s.Log && p.ruinous(i) {
+		if s := &p.States[i]; s.Ends[0].Kind == Constrain && !s.Log && (p.ruinous(i) || p.Discrete && p.starves(i)) {
 			s.Ends[0].Kind, s.Log = Open, s.Range[0] == 0
 			if s.Cluster != nil && *s.Cluster <= s.Range[0] {
 				s.Cluster = nil
@@ -76,3 +77,53 @@ func (p *Problem) ruinous(state int) bool {
 	}
 	return true
 }
+
+// starves reports whether, in discrete time, some point on the lower end of a state has only actions of infinite cost, or an
+// infinite terminal cost. It looks at every regime, with the other states in the middle of their ranges.
+func (p *Problem) starves(state int) bool {
+	const points, actions = 16, 64 // that are tried
+	period := p.Jumps[0]
+	draw, columns := sample.NewSequence(points), [][]float64(nil)
+	for _, r := range p.Regimes {
+		columns = append(columns, draw.Pick(r.Values))
+	}
+	for i, s := range p.States {
+		x := (max(s.Range[0], min(s.Range[1], 0)-2) + min(s.Range[1], max(s.Range[0], 0)+2)) / 2
+		if i == state {
+			x = s.Range[0]
+		}
+		columns = append(columns, slices.Repeat([]float64{x}, points))
+	}
+	columns = append(columns, make([]float64, points))
+	if p.Horizon > 0 && slices.Contains(sample.Evaluate(p.Vars(), columns, p.Terminal)[0], math.Inf(1)) {
+		return true
+	}
+	typical := map[*expr.Node]*expr.Node{}
+	for _, s := range period.Shocks {
+		typical[s.Var] = p.Graph.Const(s.Typical(0))
+	}
+	cost := expr.Substitution(typical)(p.Landing(period).Blocked.If(p.Graph.Const(math.Inf(1)), p.Running.Add(period.Amount)))
+	for k := range points {
+		var at [][]float64
+		for _, x := range sample.Row(columns, k) {
+			at = append(at, slices.Repeat([]float64{x}, actions))
+		}
+		tried := sample.NewSequence(actions).Actions(p.Actions, p.Vars(), at)
+		least := math.Inf(1)
+		for range 2 { // the second time nearer to the lower ends of the actions, where little is spent
+			least = min(least, slices.Min(sample.Evaluate(append(p.Vars(), p.ActionVars()...), slices.Concat(at, tried), cost)[0]))
+			for _, column := range tried {
+				for j := range column {
+					column[j] = slices.Min(column) * math.Pow(nearer, float64(j%8))
+				}
+			}
+		}
+		if math.IsInf(least, 1) {
+			return true
+		}
+	}
+	return false
+}
+
+// nearer is the factor by which starves shrinks an action toward 0.
+const nearer = 0.01

@@ -23,10 +23,14 @@ const (
 	timeRole
 	actionRole
 	differentialRole
+	shockRole
+	choiceRole // of an impulse or an event
+	valueRole
 
 	constant role = 0
 	ofPoint       = stateRole | timeRole
 	ofAction      = ofPoint | actionRole
+	ofMove        = ofPoint | shockRole | choiceRole
 )
 
 // A definition gives a name its value, when that is first needed. So definitions may come in any order.
@@ -45,6 +49,10 @@ type compiler struct {
 	noiseSize map[string]int // 0 for a scalar
 	motions   map[*expr.Node]int
 	forms     map[*expr.Node]form
+	drawn     []*Shock
+	jumpOf    map[*expr.Node]*Move // by its differential
+	factor    *expr.Node           // of discounting, in discrete time
+	movesMade int
 }
 
 func (c *compiler) fail(key, format string, args ...any) {
@@ -121,12 +129,16 @@ func (c *compiler) lookup(s *expr.Syntax) (expr.Value, bool) {
 		fault.Raise(s.Fault("t needs a horizon under [%s]", c.Model.Objective()))
 	case name == "t":
 		return expr.ScalarValue(c.Time), true
+	case name == "value":
+		v := c.variables("running", name, 0, valueRole)
+		c.names[name] = &definition{value: v}
+		return v, true
 	case name == "dt" || isNoise(name):
 		v := c.variables("dynamics", "#"+name, c.noiseSize[name], differentialRole)
 		c.names[name] = &definition{value: v}
 		return v, true
 	case strings.TrimRight(name, "_0123456789") == "dN":
-		fault.Raise(s.Fault("%s looks like a Poisson process, and only a regime can jump; a Brownian motion is dW, dB or dZ", name))
+		fault.Raise(s.Fault("%s looks like a jump; give it a rate under [jumps.%s]. A Brownian motion is dW, dB or dZ", name, name[1:]))
 	}
 	return expr.Value{}, false
 }
@@ -184,6 +196,12 @@ func (p *Problem) forbid(s *expr.Syntax, v expr.Value, allowed role) {
 		fault.Raise(at.Fault("%s belongs only in the equations under [dynamics]", name))
 	case allowed == constant:
 		fault.Raise(at.Fault("this must be a number or an expression of parameters, but it depends on %s", name))
+	case p.roles[culprit] == shockRole:
+		fault.Raise(at.Fault("the shock %s belongs only where a move goes, and in its amount", name))
+	case p.roles[culprit] == choiceRole:
+		fault.Raise(at.Fault("%s belongs only in the move that chooses it", name))
+	case p.roles[culprit] == valueRole:
+		fault.Raise(at.Fault("value belongs only in running"))
 	}
 	fault.Raise(at.Fault("this cannot depend on the action %s", name))
 }

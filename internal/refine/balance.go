@@ -20,7 +20,7 @@ import (
 func (r *refinement) balanced(ctx context.Context, g *grid.Grid, v []float64, tau float64) (bool, error) {
 	const nudge, lopsided, mostNodes = 0.02, 10, 1 << 16
 	if r.Horizon > 0 || g.Limits.Discount > 0 || g.Limits.Cost >= 0 || !g.Stencil.Monotone() || g.Stencil.Surrogate ||
-		r.Ending() == "" || r.nudged || len(v) > mostNodes {
+		r.Ending() == "" || r.Moving() || r.Recursion != nil || r.nudged || len(v) > mostNodes {
 		return false, nil
 	}
 	r.nudged = true

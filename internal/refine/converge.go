@@ -49,7 +49,7 @@ const (
 // converge refines until the error is within Tol, and returns the extrapolated result.
 func (r *refinement) converge(ctx context.Context, q sequence, truncation source, last *solution) (*Result, error) {
 	c := &convergence{refinement: r, sequence: q}
-	if !r.allFixed() {
+	if !r.allFixed() || len(r.States) == 0 {
 		c.sources = []source{truncation}
 	}
 	for {
@@ -122,6 +122,9 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 		if err := c.recheckCuts(ctx); err != nil {
 			return end, false, err
 		}
+		if err := c.recheckOrder(ctx); err != nil {
+			return end, false, err
+		}
 		end, done = c.verdict(settled)
 	}
 	return end, done, nil
@@ -166,7 +169,7 @@ func (c *convergence) verdict(settled bool) (end ending, done bool) {
 		return ending{s.Reason, s.Short}, true
 	case rest > stuckShare*c.Tol && stuckRatio*own < rest && resolved:
 		return c.stuckOn(slices.MaxFunc(stuck, func(a, b source) int { return cmp.Compare(s.worst(a.errors), s.worst(b.errors)) })), true
-	case next.Size(c.Problem)*float64(max(len(next.Times()), 1)) > maxWork || len(c.States) == 1 && size > maxLine:
+	case next.Size(c.Problem)*max(float64(len(next.Times())), truth(c.Discrete)*c.Horizon, 1) > maxWork || len(c.States) == 1 && size > maxLine:
 		return ending{shortfall.Work, "the grid is as fine as is practical"}, true
 	case size > hopelessNodes && total > hopelessShare*c.Tol && c.estimate.slow:
 		return ending{shortfall.Slow,
@@ -185,7 +188,7 @@ func (c *convergence) widen(sources []source) {
 	}
 	wanted := c.estimate.correction.times(misfitShare)
 	// With a horizon a stopping boundary moves across the nodes, and its error has no one order.
-	for k := len(c.levels) - 1; c.Horizon > 0 && len(c.Stops()) > 0 && k >= max(len(c.levels)-2, 1); k-- {
+	for k := len(c.levels) - 1; c.Horizon > 0 && len(c.Stops())+len(c.Impulses) > 0 && k >= max(len(c.levels)-2, 1); k-- {
 		wanted.raise(c.norm().distance(c.levels[k].samples, c.levels[k-1].samples))
 	}
 	own.errors = slices.Clone(own.errors)
@@ -229,4 +232,11 @@ func (c *convergence) conclude(end ending) *Result {
 		result.Short = "the error is not yet known to be within Options.Tol: " + end.why
 	}
 	return result
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }

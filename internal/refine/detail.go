@@ -22,6 +22,9 @@ type Extras struct {
 func (r *Result) Detail(tau float64) (*Extras, error) {
 	c := r.finest.level.Chain
 	defer c.Release()
+	if f := r.finest.Fields[0]; c.Discrete && c.Horizon > 0 {
+		c = c.Chain(grid.Equation{Source: f.At(c.Before(1))})
+	}
 	actions, err := c.Actions(chain.Policy{Field: r.raw(), Temperature: tau})
 	return &Extras{Actions: actions, Stopped: r.stopRegion()}, err
 }
@@ -101,7 +104,11 @@ func (r *Result) Thresholds() (points [][]float64) {
 		// The grid lifts the difference by about the same amount at each node, so nodes a little way off serve best.
 		places := []int{stop + 2*away, stop + 4*away, stop + 6*away}
 		first, last := min(stop+away, places[2]), max(stop+away, places[2])
-		if first >= 0 && last < len(nodes) && !slices.Contains(region[line+first:line+last+1], true) {
+		if c.Discrete { // the value meets the payoff at an angle, and the advantage of stopping is linear across that
+			if a, b := c.Stopping()[node], c.Stopping()[node+1]; a != b {
+				x = nodes[i] + (nodes[i+1]-nodes[i])*a/(a-b)
+			}
+		} else if first >= 0 && last < len(nodes) && !slices.Contains(region[line+first:line+last+1], true) {
 			guess := 0.0
 			for _, a := range places {
 				term := nodes[a]

@@ -18,7 +18,7 @@ import (
 // firstLayout spaces the axes and the time, with the first guess at each cut.
 func (r *refinement) firstLayout() (grid.Layout, error) {
 	l := grid.Layout{Reach: stencil.FirstReach, Averaged: !r.allFixed(), Cells: make([]int, len(r.States)), Stride: 1}
-	l.Cross = r.cross()
+	l.Cross, l.Listed = r.cross(), !r.Estimate || r.allFixed() && len(r.States) > 0
 	for i, s := range r.States {
 		if span := r.focus(i); s.Unbounded() && !(span[0] <= span[1]) {
 			return l, r.Fault("states."+r.stateName(i), "the range of %s is unbounded, so say where accuracy matters: "+
@@ -48,8 +48,45 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 			l.Spacings[i].Pins = r.features.Pins[i]
 		}
 	}
-	l.Timeline = axis.NewTimeline(r.Horizon, r.features.Dates)
-	return l, nil
+	dates := slices.DeleteFunc(slices.Clone(r.features.Dates), func(d axis.Date) bool { _, ok := r.DateAt(d.Time); return ok })
+	for _, d := range r.Dates {
+		dates = append(dates, axis.Date{Time: d.Time, Kind: axis.Event})
+	}
+	l.Timeline = axis.NewTimeline(r.Horizon, dates)
+	return l, r.layMoves(&l)
+}
+
+// firstImpulseRate is the rate of impulses on the first grids, as a multiple of the rate at which costs cease to count.
+const firstImpulseRate = 1e6
+
+// layMoves gives a layout its first windows of integers, and its first rate of impulses.
+func (r *refinement) layMoves(l *grid.Layout) error {
+	for i, regime := range r.Regimes {
+		span := [2]float64{math.Inf(1), math.Inf(-1)}
+		for _, probe := range r.Probes {
+			span = [2]float64{min(span[0], probe[i]), max(span[1], probe[i])}
+		}
+		l.Windows = append(l.Windows, regime.Window(span))
+		if w := l.Windows[i]; regime.Unbounded() && w[1]-w[0] >= problem.MaxIntegers {
+			return r.Fault("states."+regime.Var.Name, "the probes span more than %d values of %s; make it continuous", problem.MaxIntegers, regime.Var.Name)
+		}
+	}
+	if len(r.Impulses) == 0 {
+		return nil
+	}
+	rate := r.Medians(r.norm().spread, r.Discount.Abs())[0]
+	if r.Horizon > 0 {
+		rate = max(rate, 1/r.Horizon)
+	}
+	if rate == 0 {
+		g, err := r.Grid(r.pilot(*l), grid.Options{Pool: r.Pool, Memory: r.Memory})
+		if err != nil {
+			return err
+		}
+		rate = g.CoreCrossing()
+	}
+	l.ImpulseRate = firstImpulseRate * rate
+	return nil
 }
 
 // space sets the spacings of the first box.
@@ -157,16 +194,23 @@ func (r *refinement) extent(state int) axis.Extent {
 		length := s.Var.Plus(-scale.Origin)
 		drift, variance = drift.Div(length), variance.Div(length.Mul(length))
 	}
-	typical := r.Medians(r.norm().spread, drift.Abs(), variance, r.Discount)
+	origin := math.NaN()
+	if scale.Log {
+		origin = scale.Origin
+	}
+	typical := r.Medians(r.norm().spread, drift.Abs(), variance, r.Discount, r.Displacement(state, origin))
 	duration := r.Horizon
 	if rate := typical[2]; rate > 0 && (duration == 0 || rate*duration > discountsMatter) {
 		duration = 1 / rate
 	} else if duration == 0 {
 		duration = 1
 	}
-	deviation := math.Sqrt(typical[1] * duration)
+	if r.Discrete {
+		duration = 1 // a period may undo the one before, so the first box is for one alone
+	}
+	deviation := math.Sqrt((typical[1] + typical[3]) * duration)
 	e.Spread, e.Reach = deviation/deviations, deviations*deviation+typical[0]*duration
-	if span, ok := r.swing(state, duration); ok {
+	if span, ok := r.swing(state, duration); ok && !r.Moving() {
 		e.Focus = [2]float64{min(e.Focus[0], scale.Flat(span[0])), max(e.Focus[1], scale.Flat(span[1]))}
 		e.Reach, r.swinging = deviations*deviation, r.swinging|1<<state
 	}
@@ -215,7 +259,7 @@ func (r *refinement) pilot(l grid.Layout) grid.Layout {
 	for i, s := range l.Spacings {
 		l.Cells[i] = pilotCells[len(l.Spacings)] * r.boost * s.Units()
 	}
-	if r.Horizon > 0 {
+	if r.Stepped() {
 		l.Steps = pilotSteps * r.boost
 	}
 	return l

@@ -68,7 +68,7 @@ func (r *refinement) scatter(count int) [][]float64 {
 		columns = append(columns, column)
 	}
 	for i, regime := range r.Regimes {
-		columns[i] = draw.Pick(regime.Values)
+		columns[i] = draw.Pick(regime.Starts())
 	}
 	return inDomain(r.Model, append(columns, make([]float64, count)))
 }
@@ -170,7 +170,7 @@ func (n *norm) read(on *mesh.Mesh, out *Outcome) samples {
 		if s.sizes[k], s.floors[k] = max(s.sizes[k], size), max(s.floors[k], floor); vanishes {
 			size = max(size, floor)
 		}
-		s.scales[k] = max(s.scales[k], size, n.worthless)
+		s.scales[k] = max(s.scales[k], size*max(f.Looseness, 1), n.worthless)
 		for i, known := range n.known {
 			if known && f.Edge != grid.Free {
 				values[i] = 0

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/evolve"
@@ -37,6 +38,9 @@ var errManyLaws = fault.New("Options.Means: the stationary law is not unique: wh
 
 // Solve solves one grid, as closely as its place in the refinement needs.
 func (j Optimum) Solve(ctx context.Context, level Level) (*Outcome, error) {
+	if level.run.Average {
+		return j.average(ctx, level)
+	}
 	field, solved, err := j.solve(ctx, &level)
 	out := &Outcome{Fields: []grid.Field{field}, Gap: solved.Gap, Proven: solved.Proven}
 	switch {
@@ -105,6 +109,39 @@ func (j Optimum) solve(ctx context.Context, level *Level) (field grid.Field, out
 		level.Slack = slack
 	}
 	return field, out, err
+}
+
+// relativeLooseness is how many times Tol the error of a relative value may be.
+const relativeLooseness = 3
+
+// average finds the least long-run average. The first field is the relative value, in group 2, and the second is the average
+// at every node.
+func (j Optimum) average(ctx context.Context, level Level) (*Outcome, error) {
+	g, v := level.Chain.Grid, level.Guess
+	if v == nil {
+		v = g.Start()
+	}
+	goal := chain.Goal{Tau: j.Tau, Gap: j.Gap, Rough: level.Rough}
+	if j.Gap == 0 || level.Rough {
+		goal.Gap, goal.Share = 0, min(slackShare*level.run.Tol, DefaultGapShare)
+	}
+	average, solved, err := evolve.Average(ctx, g, v, goal)
+	if err != nil {
+		return nil, err
+	}
+	out := &Outcome{Gap: solved.Gap, Proven: solved.Proven, Fields: []grid.Field{
+		{Slices: [][]float64{v}, Group: 2, Looseness: relativeLooseness}, {Slices: [][]float64{slices.Repeat([]float64{average}, len(v))}, Group: 1},
+	}}
+	switch {
+	case j.Gap > 0 && !level.Rough && (solved.Gap > j.Gap || !solved.Proven):
+		out.Reason, out.Short = shortfall.Rounding, fmt.Sprintf("no gap below %.1e could be proven", solved.Gap)
+	case solved.Stalled && solved.Gap > usefulGap*level.run.Tol*math.Abs(average):
+		out.Gap, out.Proven = solved.Near, false
+	}
+	if len(level.run.Means) > 0 {
+		out.Numbers, err = j.means(ctx, level, chain.Policy{Field: v, Temperature: j.Tau})
+	}
+	return out, err
 }
 
 func (j Optimum) means(ctx context.Context, level Level, p chain.Policy) ([]Number, error) {

@@ -1,6 +1,7 @@
 package refine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,8 @@ type solution struct {
 	level Level
 	samples
 
-	misread *float64 // see tableError
+	misread *float64      // see tableError
+	busiest *problem.Move // of the impulses; see Grid.BusiestImpulse
 }
 
 func (s *solution) grid() *grid.Grid { return s.level.Chain.Grid }
@@ -157,13 +159,16 @@ func (r *refinement) run(ctx context.Context, l grid.Layout) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l = box.layout; r.allFixed() && r.Horizon == 0 {
+	if l = box.layout; r.allFixed() && !r.Stepped() {
 		l.Cells = r.fixed
 		s, err := r.solve(ctx, l, Level{Fixed: true}, nil) // a pilot is too coarse to start from
 		if err != nil {
 			return nil, err
 		}
-		return s.result(), nil
+		if len(r.States) > 0 || !r.Moving() && !r.Average {
+			return s.result(), nil
+		}
+		return r.withoutGrid(s, box.source), nil
 	}
 	if box.pilot != nil && box.pilot.grid().Stencil.Surrogate && slices.ContainsFunc(r.Actions, coeff.Unbounded) {
 		l.Pilot = box.pilot.grid()
@@ -173,6 +178,10 @@ func (r *refinement) run(ctx context.Context, l grid.Layout) (*Result, error) {
 		return nil, err
 	}
 	result, err := r.converge(ctx, q, box.source, last)
+	for errors.Is(err, errLowOrder) {
+		q.Order++
+		result, err = r.converge(ctx, q, box.source, last)
+	}
 	if errors.Is(err, errNarrowBox) {
 		for _, c := range r.cuts() {
 			if c.state >= 0 {
@@ -183,6 +192,19 @@ func (r *refinement) run(ctx context.Context, l grid.Layout) (*Result, error) {
 		return r.run(ctx, l)
 	}
 	return result, err
+}
+
+// withoutGrid returns the result of a problem whose states are all discrete. Only its cuts and its gap make an error.
+func (r *refinement) withoutGrid(s *solution, truncation source) *Result {
+	s.samples = r.norm().read(s.grid().Mesh, s.Outcome)
+	solver := source{name: Solver, errors: slices.Repeat(distances{s.Gap}, len(r.norm().distance(s.samples, s.samples)))}
+	result := s.result()
+	result.setErrors([]source{truncation, solver}, s.samples)
+	if share := s.worst(sum(result.sources)); result.Short == "" && !(share <= r.Tol) {
+		end := r.stuckOn(slices.MaxFunc(result.sources, func(a, b source) int { return cmp.Compare(s.worst(a.errors), s.worst(b.errors)) }))
+		result.Reason, result.Short = end.reason, fmt.Sprintf("the error is %.1e of its scale, above Options.Tol %g: %s", share, r.Tol, end.why)
+	}
+	return result
 }
 
 // solve runs the job on one grid, starting from the solution on another, which may be nil.
@@ -207,6 +229,10 @@ func (r *refinement) solve(ctx context.Context, l grid.Layout, level Level, from
 	if err != nil {
 		return nil, err
 	}
+	s := &solution{Outcome: out}
+	if len(r.Impulses) > 0 && len(out.Fields) > 0 {
+		s.busiest = g.BusiestImpulse(out.Fields[0].Slices[0])
+	}
 	g.Release()
 	for _, f := range out.Fields {
 		if f.Times == nil { // a march through time extends its own slices, as the boundary then stood
@@ -214,7 +240,7 @@ func (r *refinement) solve(ctx context.Context, l grid.Layout, level Level, from
 		}
 	}
 	level.Guess = nil
-	s := &solution{Outcome: out, level: level}
+	s.level = level
 	if !level.Fixed || r.Horizon > 0 {
 		if len(r.norm().points[0]) == 0 {
 			return nil, r.Fault("inside", "no point of `start` lies in the domain; move it, or give a point in Options.At")

@@ -21,13 +21,17 @@ type Result struct {
 	ProbeErrors []float64              // of the first field at each probe
 	Scale       float64                // of group 1, of which Tol is a share
 
+	RelativeScale float64 // that of group 2, which for a long-run average is the relative value
+
+	Order int // of the rules for shocks
+
 	finest  *solution // nil in a result that was read from a file
 	sources []source
 }
 
 func (s *solution) result() *Result {
 	g := s.grid()
-	return &Result{Outcome: *s.Outcome, Mesh: g.Mesh, Outside: slices.Clone(g.Outside), Steps: max(len(g.Layout.Times())-1, 0), finest: s}
+	return &Result{Outcome: *s.Outcome, Mesh: g.Mesh, Outside: slices.Clone(g.Outside), Steps: max(len(g.Layout.Times())-1, 0), Order: g.Layout.Order, finest: s}
 }
 
 func (r *Result) setErrors(sources []source, s samples) {
@@ -37,6 +41,9 @@ func (r *Result) setErrors(sources []source, s samples) {
 		return
 	}
 	r.Sources, r.Scale = map[SourceName]float64{}, s.scales[0]
+	if len(s.scales) > 1 {
+		r.RelativeScale = s.scales[1]
+	}
 	for _, part := range sources {
 		if part.errors != nil {
 			r.Sources[part.name] += part.errors[0]

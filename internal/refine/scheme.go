@@ -25,7 +25,7 @@ const samePin = 1e-9
 // accurate reports whether the scheme may give up monotonicity, and with it the proof of the gap.
 // A game needs one, for upwinding would tie the players' actions together. On a line with no horizon, grids are so cheap that first order will do.
 func (r *refinement) accurate() bool {
-	return r.Opposed() || r.Estimate && !r.allFixed() && (r.Horizon > 0 || len(r.States) > 1 && len(r.Means) == 0)
+	return r.Opposed() && !r.Still() || r.Estimate && !r.allFixed() && !r.Discrete && !r.Average && (r.Horizon > 0 || len(r.States) > 1 && len(r.Means) == 0)
 }
 
 // unique reports whether the equation is known to have no other root than the value. Only monotone chains can tell roots apart.
@@ -79,7 +79,7 @@ func (r *refinement) antidiffusive(spacings []axis.Spacing) bool {
 // levelFree reports whether nothing but a constant discount fixes the level of the value.
 func (r *refinement) levelFree() bool {
 	priced := slices.ContainsFunc(r.States, func(s problem.State) bool { return s.Ends[0].Amount != nil || s.Ends[1].Amount != nil })
-	return len(r.Regimes) == 0 && !priced && r.Ending() == "" && r.Discount.Op == expr.Const && r.Discount.Value >= 0
+	return len(r.Regimes) == 0 && !r.Moving() && r.Recursion == nil && !r.Average && !priced && r.Ending() == "" && r.Discount.Op == expr.Const && r.Discount.Value >= 0
 }
 
 // rests returns the points at which the process can stay for good, but for its noise, at a cost that nothing improves on.

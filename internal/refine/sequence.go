@@ -57,7 +57,7 @@ func (r *refinement) shape(ctx context.Context, l grid.Layout, last *solution) (
 	q, time := sequence{Layout: l, fixed: r.fixed, lag: 1, units: make([]int, len(r.States)+1)}, len(r.States)
 	var free []int
 	for i := range q.units {
-		if i < time && r.fixed[i] == 0 || i == time && r.Horizon > 0 {
+		if i < time && r.fixed[i] == 0 || i == time && r.Stepped() {
 			free = append(free, i)
 		}
 	}
@@ -67,7 +67,7 @@ func (r *refinement) shape(ctx context.Context, l grid.Layout, last *solution) (
 	}
 	if len(free) > 2 {
 		q.lag = 2
-	} else if r.Horizon > 0 && len(free) == 2 {
+	} else if r.Stepped() && len(free) == 2 {
 		unit *= 2
 	}
 	for _, i := range free {
@@ -102,7 +102,7 @@ func (r *refinement) shape(ctx context.Context, l grid.Layout, last *solution) (
 	}
 	if states := needs; len(r.Correlated()) > 0 && !l.Cross {
 		// The noise sets the shape of the cells: a finer axis can seem needed only because it calls for longer offsets.
-		if r.Horizon > 0 {
+		if r.Stepped() {
 			states = needs[:len(needs)-1]
 		}
 		vec.Fill(states, vec.Largest(states))

@@ -26,12 +26,13 @@ const (
 	Neighborhood   SourceName = "neighborhood"    // the size of the ball around a steady state in which a regulator is solved
 	FixedAxes      SourceName = "fixed_axes"      // the axes whose points were given, beside others that are refined
 	Truncation     SourceName = "truncation"      // where unbounded ranges are cut
+	Quadrature     SourceName = "quadrature"      // the rules for the densities of shocks
 	Solver         SourceName = "solver"          // the distance from the optimum of the discrete system
 )
 
 // refines reports whether a finer grid makes the source smaller.
 func (n SourceName) refines() bool {
-	return n != FixedAxes && n != Truncation && n != Solver
+	return n != FixedAxes && n != Truncation && n != Quadrature && n != Solver
 }
 
 // A source is one part of the error.
@@ -60,6 +61,8 @@ func (r *refinement) stuckOn(s source) ending {
 	switch s.name {
 	case Truncation:
 		return ending{shortfall.Truncation, "the answer still depends on where an unbounded range is cut"}
+	case Quadrature:
+		return ending{shortfall.Work, "the rules for the shocks are as fine as is practical"}
 	case FixedAxes:
 		var fixed []string
 		for i, cells := range r.fixed {
@@ -133,7 +136,7 @@ func (c *convergence) withExcess(l grid.Layout) []grid.Layout {
 func (c *convergence) snaps() bool {
 	switches := len(c.States) == 1 && len(c.Actions) > 0 && !c.Soft
 	rests := !c.sequence.Antidiffusive && slices.ContainsFunc(c.States, func(s problem.State) bool { return len(s.Noise) == 0 })
-	return c.Horizon == 0 && (len(c.Stops()) > 0 || switches || rests)
+	return c.Horizon == 0 && (len(c.Stops())+len(c.Impulses) > 0 || switches || rests)
 }
 
 // misaligned returns grids that are not nested with the sequence. A free boundary snaps to the nearest node, which can be
@@ -220,7 +223,7 @@ func (c *convergence) allSources(wary bool) []source {
 		}
 	}
 	gap := c.extrapolationAt(k).carry(func(s *solution) float64 { return s.Gap })
-	if c.Horizon > 0 {
+	if c.Stepped() {
 		gap *= marchGaps
 	}
 	// ofValues returns a source that is the same for the first group at every probe.

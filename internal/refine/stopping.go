@@ -29,7 +29,7 @@ func (r *refinement) falseStopping(g *grid.Grid, out *Outcome, tau float64) (flo
 			}
 		}
 	}
-	if points == nil {
+	if points == nil || r.Moving() || r.Recursion != nil { // the expressions then give no such rate
 		return 0, nil
 	}
 	waiting := r.CostOfWaiting()

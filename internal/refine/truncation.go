@@ -11,13 +11,26 @@ import (
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
-// A cut is one place where something unbounded is cut short: an end of a state's range, or, as state -1, the actions.
+// A cut is one place where something unbounded is cut short: an end of a state's range, or one of the kinds below.
 type cut struct {
 	state, side int
 	// with has a bit for each state both of whose cuts move whenever this one does. The states of a regulator drive each other,
 	// so a box that is long in one alone would hold nothing but paths that run into the cuts of the others.
 	with uint
+
+	regime int // of a cut of an integer
 }
+
+// The states of the cuts that are no end of a continuous one.
+const (
+	ofActions  = -1 - iota // unbounded actions and choices
+	ofInteger              // an end of an integer's range
+	ofImpulses             // the rate at which they are made
+	ofShocks               // the order of the rules for their densities
+)
+
+// mostOutcomes limits those of one move, as the order of its rules rises.
+const mostOutcomes = 1 << 15
 
 // members returns the single cuts that move together.
 func (c cut) members() (cuts []cut) {
@@ -49,14 +62,29 @@ const (
 	trustedGap = 0.3
 )
 
-// confined reports whether the dynamics tell how far the process can get: it has a horizon, and no unbounded action.
+// confined reports whether the dynamics tell how far the process can get: it has a horizon, no move, and no unbounded action.
 func (r *refinement) confined() bool {
-	return r.Horizon > 0 && !slices.ContainsFunc(r.Actions, coeff.Unbounded)
+	return r.Horizon > 0 && !r.Moving() && !slices.ContainsFunc(r.Actions, coeff.Unbounded)
 }
 
 func (r *refinement) cuts() (cuts []cut) {
-	if slices.ContainsFunc(r.Actions, coeff.Unbounded) {
-		cuts = append(cuts, cut{state: -1})
+	if slices.ContainsFunc(r.Actions, coeff.Unbounded) || slices.ContainsFunc(r.Moves(), func(m *problem.Move) bool {
+		return slices.ContainsFunc(m.Choose, coeff.Unbounded)
+	}) {
+		cuts = append(cuts, cut{state: ofActions})
+	}
+	if len(r.Impulses) > 0 {
+		cuts = append(cuts, cut{state: ofImpulses})
+	}
+	if r.Outcomes(0) > 0 {
+		cuts = append(cuts, cut{state: ofShocks})
+	}
+	for i, regime := range r.Regimes {
+		for side, end := range regime.Ends {
+			if regime.Integer && end.Kind == problem.Open {
+				cuts = append(cuts, cut{state: ofInteger, side: side, regime: i})
+			}
+		}
 	}
 	if r.Even > 0 {
 		return cuts
@@ -82,13 +110,22 @@ func (r *refinement) cuts() (cuts []cut) {
 
 // moved returns a layout with the cut that many units further out.
 func (c cut) moved(l grid.Layout, units int) grid.Layout {
-	if c.state < 0 {
+	switch c.state {
+	case ofActions:
 		l.Reach *= math.Pow(reachStep, float64(units))
-		return l
-	}
-	l.Spacings = slices.Clone(l.Spacings)
-	for _, m := range c.members() {
-		l.Spacings[m.state].Span[m.side] += float64(units * (2*m.side - 1))
+	case ofImpulses:
+		l.ImpulseRate *= math.Pow(reachStep, float64(units))
+	case ofShocks:
+		l.Order += units
+	case ofInteger: // each unit doubles the window
+		l.Windows = slices.Clone(l.Windows)
+		window := &l.Windows[c.regime]
+		window[c.side] += float64(2*c.side-1) * (window[1] - window[0]) * float64(int(1)<<units-1)
+	default:
+		l.Spacings = slices.Clone(l.Spacings)
+		for _, m := range c.members() {
+			l.Spacings[m.state].Span[m.side] += float64(units * (2*m.side - 1))
+		}
 	}
 	return l
 }
@@ -122,7 +159,7 @@ func (r *refinement) truncate(ctx context.Context, l grid.Layout) (t truncation,
 	if t.pilot, err = r.solve(ctx, r.pilot(l), Level{Rough: true}, nil); err != nil {
 		return t, err
 	}
-	if t.pilot.grid().Stencil.Surrogate && cuts[0].state < 0 {
+	if t.pilot.grid().Stencil.Surrogate && cuts[0].state == ofActions {
 		cuts = append(cuts[1:], cuts[0]) // beside a near cut of a state, such an action gambles as far as it may
 	}
 	histories := make([]cutHistory, len(cuts))
@@ -163,12 +200,15 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 	if err != nil {
 		return nil, err
 	}
-	change, decay := next.worst(moved), firstDecay
+	change, decay, least := next.worst(moved), firstDecay, leastDecay
+	if h.state == ofImpulses {
+		decay, least = 1.0/reachStep, 1.0/reachStep
+	}
 	if len(r.Stops()) > 0 && change < slackShare*wanted && h.state >= 0 && r.Horizon == 0 {
 		change = r.norm().coreChange(next, t.pilot) // probes that stop say nothing of where stopping should end
 	}
 	if n := len(h.changes); n > 0 && change > 0 {
-		decay = min(max(math.Pow(change/h.changes[n-1], 1/float64(h.units)), leastDecay), mostDecay)
+		decay = min(max(math.Pow(change/h.changes[n-1], 1/float64(h.units)), least), mostDecay)
 	}
 	h.left = source{errors: moved.times(1 / (1 - decay)), pairs: []pair{{t.pilot.raw(), next.raw(), 1 / (1 - decay)}}} // all changes to come
 	units, rise := 1, next.values[0][0]-t.pilot.values[0][0]
@@ -190,8 +230,13 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 	}
 	h.changes, h.sizes, h.units, h.beyond = append(h.changes, change), append(h.sizes, next.scales[0]), units, nil
 	lost := r.blurs(next, change)
-	h.settled = lost || len(h.changes) == maxMoves || h.state < 0 && len(h.changes) == maxReachMoves
-	if h.settled || len(h.changes) >= patientMoves {
+	h.settled = lost || len(h.changes) == maxMoves || h.state < 0 && h.state != ofInteger && len(h.changes) == maxReachMoves ||
+		r.atLimit(h.cut, h.moved(t.layout, units+1))
+	if h.state == ofImpulses {
+		if err := r.gainingLoop(h, next); err != nil {
+			return nil, err
+		}
+	} else if h.state != ofShocks && (h.settled || len(h.changes) >= patientMoves) {
 		if err := r.runaway(h, next); err != nil {
 			r.ranAway = true
 			return nil, err
@@ -204,7 +249,7 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 		return nil, nil
 	}
 	// Changes that fall steadily tell how far there is to go.
-	if len(h.changes) > 2 && decay < steadyDecay && !h.settled && units == 1 {
+	if len(h.changes) > 2 && decay < steadyDecay && !h.settled && units == 1 && h.state >= ofActions {
 		if units := min(int(math.Log(wanted/change)/math.Log(decay)), longestMove); units > 1 {
 			if far, _, err := r.perturb(ctx, t.pilot, r.pilot(h.moved(t.layout, units))); err == nil && r.trusted(far) {
 				h.units, next = units, far
@@ -229,7 +274,10 @@ func (r *refinement) lookBeyond(ctx context.Context, h *cutHistory, t truncation
 			h.left.errors[0] = min(stake, wanted*t.pilot.scales[0]) // all that a value of 0 can still gain
 		}
 	}
-	if !r.confined() && h.with == 0 { // otherwise the first cut already lay beyond where the process is likely to get in time
+	switch {
+	case h.state == ofImpulses:
+	case h.state == ofShocks: // the kinks of a finer grid are seen by recheckOrder
+	case !r.confined() && h.with == 0: // otherwise the first cut already lay beyond where the process is likely to get in time
 		places = append(places, plateau)
 	}
 	slices.Sort(places)
@@ -244,6 +292,23 @@ func (r *refinement) lookBeyond(ctx context.Context, h *cutHistory, t truncation
 		}
 	}
 	return nil, 0
+}
+
+// atLimit reports whether a layout takes a cut further than can be afforded.
+func (r *refinement) atLimit(c cut, l grid.Layout) bool {
+	return c.state == ofShocks && r.Outcomes(l.Order) > mostOutcomes ||
+		c.state == ofInteger && l.Windows[c.regime][1]-l.Windows[c.regime][0] >= problem.MaxIntegers
+}
+
+// gainingLoop reports a fault if the value has twice grown in proportion to the rate of impulses.
+func (r *refinement) gainingLoop(h *cutHistory, s *solution) error {
+	n := len(h.changes)
+	grew := func(k int) bool { return h.changes[k]*h.sizes[k] > reachStep/2*h.changes[k-1]*h.sizes[k-1] }
+	if n < 3 || !grew(n-1) || !grew(n-2) {
+		return nil
+	}
+	return r.Fault(s.busiest.Key, "the value is not finite: the impulse %s is part of a loop that takes no time and gains on each "+
+		"round, without end; check the sign of its amount, which is a %s", s.busiest.Name, map[float64]string{1: "cost", -1: "reward"}[r.Sign])
 }
 
 // patientMoves is the number of moves after which changes that do not shrink show the value to be infinite.
@@ -264,10 +329,17 @@ func (r *refinement) runaway(h *cutHistory, s *solution) error {
 	if step(n-1) < steady*step(n-2) || step(n-2) < steady*step(n-3) || step(n-1) < longer*step(n/2) || h.changes[n-1] < small {
 		return nil
 	}
-	if h.state < 0 {
+	if h.state == ofActions {
 		return r.Fault("actions", "the value is not finite: it grows without bound as an unbounded action does")
 	}
 	name := r.stateName(h.state)
+	if h.state == ofInteger {
+		name = r.Regimes[h.regime].Var.Name
+	}
+	if r.Average {
+		return r.Fault("states."+name, "the long-run average is not finite: it grows without bound as the range of %s is widened, "+
+			"for no policy keeps the process from drifting off", name)
+	}
 	if len(s.Numbers) > 0 && math.Abs(h.sizes[n-1]-h.sizes[n-2]) < small*h.sizes[n-1] {
 		return r.Fault("states."+name, "Options.Means has no finite answer: the optimal process drifts without bound in %s, "+
 			"or its stationary law has too heavy a tail", name)
@@ -314,6 +386,30 @@ func (c *convergence) recheckCuts(ctx context.Context) error {
 	cuts.pairs = append(cuts.pairs, pair{base.raw(), wider.raw(), 1})
 	if c.finest().worst(moved) > narrowShare*c.Tol && c.widenings < maxWidenings {
 		return errNarrowBox
+	}
+	return nil
+}
+
+// errLowOrder reports that finer grids need finer rules for the shocks than the pilots did.
+var errLowOrder = errors.New("the rules for shocks are too coarse")
+
+// recheckOrder solves the level before the finest again with finer rules for the shocks. The long cells of a pilot smooth the
+// kinks that those rules have to resolve.
+func (c *convergence) recheckOrder(ctx context.Context) error {
+	base := c.levels[len(c.levels)-1-c.sequence.lag]
+	l := cut{state: ofShocks}.moved(base.grid().Layout, 1)
+	if c.Outcomes(0) == 0 {
+		return nil
+	}
+	finer, moved, err := c.perturb(ctx, base, l)
+	if err != nil {
+		return err
+	}
+	const factor = 1 / (1 - firstDecay)
+	c.sources = slices.DeleteFunc(c.sources, func(s source) bool { return s.name == Quadrature })
+	c.sources = append(c.sources, source{name: Quadrature, errors: moved.times(factor), pairs: []pair{{base.raw(), finer.raw(), factor}}})
+	if c.finest().worst(moved)*factor > narrowShare*c.Tol && !c.atLimit(cut{state: ofShocks}, l) {
+		return errLowOrder
 	}
 	return nil
 }

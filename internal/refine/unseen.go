@@ -9,6 +9,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/feature"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/sample"
 )
 
@@ -105,19 +106,26 @@ func (y *ray) walk(to float64, visit func(outputs [][]float64, marked bool)) {
 		}
 		y.outputs = y.at(b)
 		visit(y.outputs, false)
-		y.chance.pass(before, math.Abs(y.spacing.Flat(b)-y.spacing.Flat(a)))
+		if !y.moved() { // a move can get anywhere at once
+			y.chance.pass(before, math.Abs(y.spacing.Flat(b)-y.spacing.Flat(a)))
+		}
 	}
 }
 
+// moved reports whether a move changes the ray's state.
+func (y *ray) moved() bool {
+	return slices.ContainsFunc(y.Moves(), func(m *problem.Move) bool { return m.To[len(y.Regimes)+y.state] != y.States[y.state].Var })
+}
+
 // likely reports whether the process can get to x along a state with a discounted chance that could matter.
-// No discount limits a long-run mean.
+// No discount limits a long-run mean, and no distance a move.
 func (r *refinement) likely(state int, x float64) bool {
 	const negligible = 1e-12
 	focus, c := r.focus(state), cut{state: state, side: 0}
 	if x > focus[1] {
 		c.side = 1
 	}
-	if x >= focus[0] && x <= focus[1] || !r.spacings[state].Open(c.side) || len(r.Means) > 0 {
+	if x >= focus[0] && x <= focus[1] || !r.spacings[state].Open(c.side) || len(r.Means) > 0 || r.Moving() || r.Average {
 		return true
 	}
 	limit, ok := r.reaches[c]

@@ -37,6 +37,9 @@ type Options struct {
 
 // Takes reports whether the scheme can solve a problem. If not, it says why.
 func Takes(p *problem.Problem) (objection string) {
+	if !p.Diffusion() {
+		return "moves, `average`, `value` in `running`, or an `integer` action"
+	}
 	both := [2]player{{lattice: [][]float64{nil}}, {lattice: [][]float64{nil}}}
 	bounded := !slices.ContainsFunc(p.Actions, coeff.Unbounded)
 	if bounded {

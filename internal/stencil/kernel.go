@@ -6,7 +6,9 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/problem"
 )
 
@@ -58,6 +60,10 @@ const (
 	FromLast                        // the action that was last chosen
 	FromPasses                      // whether a direction passes a cut
 	FromStopped                     // the last advantage of stopping
+	FromGain                        // the Gain of a jump that no action steers
+	FromPaid                        // likewise, its Paid
+	FromShare                       // and its Share
+	FromOffer                       // the least cost of an impulse, beside waiting
 )
 
 // Scalars are the inputs of a kernel that are the same at every node.
@@ -74,6 +80,7 @@ const (
 	Lagging     // 0, or 1 to put the discount's absolute value in the matrix; see chain.Averages
 	LeastKill   // tells a running node that stands still from one that has ended
 	Hysteresis  // see HysteresisAt
+	ImpulseRate // at which an impulse that gains is made
 	KeepStops   // 1 to keep the last choice of where to stop
 	scalars
 )
@@ -84,8 +91,9 @@ type Kernel struct {
 	Sources []Source
 	Hoisted []Hoisted
 	Spec    gibbs.Spec
-	Rule    *gibbs.Rule
-	// Finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band,
+	Rule    *moves.Rule
+	// Finish takes the inputs, the rule's means and KL. It gives the outputs below, then the rate of each band, of each jump,
+	// and of impulses if there are any,
 	// then the speed along each axis if the stencil is Antidiffusive, and then, if the kernel Recalls, the actions.
 	Finish *expr.Program
 	// Recalls says that the rule searches, or follows a surrogate, and so starts from the actions that were last chosen.
@@ -108,9 +116,14 @@ func (s *Stencil) Kernel(v Variant) (*Kernel, error) {
 		return k.(*Kernel), nil
 	}
 	b := builder{Stencil: s, variant: v, kernel: &Kernel{}, actions: expr.SetOf(s.ActionVars()...)}
-	b.kernel.Recalls = s.Surrogate
+	for _, m := range s.Jumps {
+		if s.Steered(m) {
+			b.actions = b.actions.Union(expr.SetOf(m.Gain, m.Paid, m.Share))
+		}
+	}
+	b.kernel.Recalls = s.Surrogate || moves.Searched(s.Problem)
 	err := b.build()
-	if err == nil && !s.Surrogate && !v.Soft && !b.kernel.Rule.Exact() {
+	if err == nil && !b.kernel.Recalls && !v.Soft && !b.kernel.Rule.Exact() {
 		b.kernel, b.means = &Kernel{Recalls: true}, nil
 		err = b.build()
 	}
@@ -168,8 +181,10 @@ type nodal struct {
 func (n nodal) Value() *expr.Node { return n.value }
 func (n nodal) Local() *expr.Node { return n.local }
 
-func (n nodal) Jump(m problem.Move) (rate, gain *expr.Node) {
-	k := slices.IndexFunc(n.moves, func(own problem.Move) bool { return own.Regime == m.Regime && own.Shift == m.Shift })
+func (n nodal) Gain(m *problem.Move) *expr.Node { return m.Gain }
+
+func (n nodal) Switch(m problem.Switch) (rate, gain *expr.Node) {
+	k := slices.IndexFunc(n.switches, func(own problem.Switch) bool { return own.Regime == m.Regime && own.Shift == m.Shift })
 	return n.symbol("jump", k), n.rise(2*len(n.directions) + k)
 }
 
@@ -179,15 +194,7 @@ func (n nodal) rise(band int) *expr.Node {
 }
 
 // killing returns the rate at which the equation discounts: -∂Q/∂v with every difference of v held fixed.
-func (n nodal) killing() *expr.Node { return n.Q(constant{n.value}).Diff(n.value).Neg() }
-
-// constant is the problem.Operand of a function with one value everywhere.
-type constant struct{ value *expr.Node }
-
-func (c constant) Value() *expr.Node { return c.value }
-func (c constant) Local() *expr.Node { return c.value.Graph().Const(0) }
-
-func (c constant) Jump(problem.Move) (rate, gain *expr.Node) { return c.Local(), c.Local() }
+func (n nodal) killing() *expr.Node { return n.Q(problem.Constant(n.value)).Diff(n.value).Neg() }
 
 func (b *builder) build() error {
 	g, k, v := b.Graph, b.kernel, b.variant
@@ -215,14 +222,15 @@ func (b *builder) build() error {
 		cross := b.input(b.symbol("cross", k), Source{FromCross, k}, false).Mul(b.inverseStep(pair[0]).Mul(b.inverseStep(pair[1])))
 		monotone.local = monotone.local.Add(b.Covariance(pair[0], pair[1]).Mul(cross))
 	}
-	for _, m := range b.moves {
-		rate, _ := monotone.Jump(m)
+	for _, m := range b.switches {
+		rate, _ := monotone.Switch(m)
 		r.rates = append(r.rates, rate)
 	}
 	q, actions := b.Q(monotone), b.cutActions()
 	r.residual, r.discount, r.cost = b.mean(q).Add(added), b.mean(monotone.killing()), g.Const(0)
+	b.addMoves(&r)
 	if v.Running {
-		r.cost = b.mean(b.Q(constant{g.Const(0)}))
+		r.cost = b.mean(b.Q(problem.Constant(g.Const(0))))
 	}
 	outputs := append(b.finish(r), speeds...)
 	if k.Recalls {
@@ -247,7 +255,9 @@ func (b *builder) build() error {
 func (b *builder) compile(outputs []*expr.Node) (err error) {
 	k := b.kernel
 	k.Spec.Inputs = k.Inputs
-	if k.Rule, err = gibbs.New(k.Spec); err != nil {
+	if k.Rule, err = moves.New(b.Problem, k.Spec); fault.Is(err) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("choosing among the actions: %w", err)
 	}
 	inputs := slices.Clone(k.Inputs)

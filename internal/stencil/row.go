@@ -8,6 +8,31 @@ type row struct {
 	rates                                  []*expr.Node // by band
 }
 
+// addMoves gives a row the rate of each jump, and the impulses.
+//
+// An impulse is a jump at a rate that the controller may raise to ImpulseRate. That penalty leaves every policy's matrix regular,
+// even one with a loop of impulses (Azimzadeh and Forsyth, SIAM J. Numer. Anal. 54, 2016). Its error is that of a cut, which
+// a higher rate measures.
+func (b *builder) addMoves(r *row) {
+	zero := b.Graph.Const(0)
+	for k, m := range b.Jumps {
+		for kind, x := range []*expr.Node{m.Gain, m.Paid, m.Share} {
+			if !b.Steered(m) && x.Op == expr.Var {
+				b.input(x, Source{FromGain + SourceKind(kind), k}, false)
+			}
+		}
+		rate := b.mean(m.Rate)
+		if b.Discrete { // the process itself moves once in each period, whatever the discount
+			rate = b.scalar(Discounting).If(rate, b.Graph.Const(1))
+		}
+		r.rates = append(r.rates, rate)
+	}
+	if len(b.Impulses) > 0 {
+		offer, rate := b.input(b.symbol("offer", 0), Source{Kind: FromOffer}, false), b.scalar(ImpulseRate)
+		r.residual, r.rates = r.residual.Add(rate.Mul(offer.Min(zero))), append(r.rates, offer.Less(zero).Mul(rate))
+	}
+}
+
 // finish returns the outputs of a kernel. It adds the entropy, the shift, stopping and damping to a row.
 func (b *builder) finish(r row) []*expr.Node {
 	zero, shift := b.Graph.Const(0), b.scalar(Shift)
@@ -26,7 +51,7 @@ func (b *builder) finish(r row) []*expr.Node {
 		r.residual, r.cost = r.residual.Add(shift.Mul(source.Sub(r.value))), r.cost.Add(shift.Mul(source))
 	}
 	kill := r.discount.Mul(b.scalar(Discounting))
-	if !(b.far.Bounds(b.far.Ranges()).Discount >= 0) {
+	if !(b.far.Bounds(b.far.Ranges()).Discount >= 0) || b.Recursion != nil {
 		kill = b.scalar(Lagging).If(kill.Abs(), kill)
 	}
 	kill = kill.Add(shift.Add(b.scalar(LeastKill)))
@@ -34,6 +59,9 @@ func (b *builder) finish(r row) []*expr.Node {
 	// leaving the node makes the two residuals alike in size.
 	advantage, rate := zero, b.Graph.Sum(r.rates...).Add(r.discount.Abs()).Add(shift)
 	rate = zero.Less(rate).If(rate, b.Graph.Const(1))
+	if b.Discrete && len(b.Impulses) == 0 {
+		rate = b.Graph.Const(1) // so that the residual is the step of backward induction
+	}
 	if b.Stop != nil {
 		before := b.input(b.symbol("stopped", 0), Source{Kind: FromStopped}, false)
 		advantage = b.scalar(KeepStops).If(before, r.residual.Sub(rate.Mul(b.Stop.Sub(r.value))).Div(rate))

@@ -31,7 +31,7 @@ type Stencil struct {
 
 	far        *farfield.Conditions
 	directions []direction // the axes first
-	moves      []problem.Move
+	switches   []problem.Switch
 	growth     *expr.Node // the negative part of the discount, if the stencil Compounds
 	even       [coeff.MaxStates]bool
 	kernels    sync.Map
@@ -89,7 +89,7 @@ func (f *Family) Stencil(r Request) *Stencil {
 	if known, ok := f.stencils.Load(key); ok && len(blocks) == 0 {
 		return known.(*Stencil)
 	}
-	s := &Stencil{Problem: f.far.Problem, far: f.far, even: key.even, moves: f.far.Moves(), Antidiffusive: r.Antidiffusive}
+	s := &Stencil{Problem: f.far.Problem, far: f.far, even: key.even, switches: f.far.Switches(), Antidiffusive: r.Antidiffusive}
 	if r.Averaged {
 		s.Problem = f.averaged()
 	}
@@ -127,7 +127,7 @@ func (s *Stencil) Monotone() bool { return s.Pairs == nil && !s.Antidiffusive }
 func (s *Stencil) Compounds() bool { return s.growth != nil }
 
 func (s *Stencil) compound() {
-	if s.Horizon == 0 || s.Discount.Uses(expr.SetOf(s.ActionVars()...)) || !(s.far.Bounds(s.far.Ranges()).Discount < 0) {
+	if !s.Stepped() || s.Recursion != nil || s.Discount.Uses(expr.SetOf(s.ActionVars()...)) || !(s.far.Bounds(s.far.Ranges()).Discount < 0) {
 		return
 	}
 	zero := s.Graph.Const(0)
@@ -158,7 +158,7 @@ func (s *Stencil) gap(state, side int) *expr.Node {
 // Directions returns the number of pairs of arms.
 func (s *Stencil) Directions() int { return len(s.directions) }
 
-// Bands returns those of the chain's matrix, as offsets along the regimes and states: two for each direction, then the moves.
+// Bands returns those of the chain's matrix, as offsets along the regimes and states: two for each direction, then the switches.
 func (s *Stencil) Bands() [][]int {
 	var bands [][]int
 	for _, d := range s.directions {
@@ -170,7 +170,7 @@ func (s *Stencil) Bands() [][]int {
 			bands = append(bands, band)
 		}
 	}
-	for _, m := range s.moves {
+	for _, m := range s.switches {
 		band := make([]int, len(s.Regimes)+len(s.States))
 		band[m.Regime] = m.Shift
 		bands = append(bands, band)
@@ -217,7 +217,7 @@ func (s *Stencil) Tables(axes []axis.Axis) (tables []Table) {
 			tables = append(tables, Table{s.inverseStep(i), k, a.Inverse}, Table{s.gap(i, 0), k, a.Gap[0]}, Table{s.gap(i, 1), k, a.Gap[1]})
 		}
 	}
-	for k, m := range s.moves {
+	for k, m := range s.switches {
 		tables = append(tables, Table{s.symbol("jump", k), m.Regime, m.Rates})
 	}
 	return tables

@@ -8,6 +8,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 )
 
 // controlled reports whether a continuous action moves the entries of a diffusion matrix, and a search for it would be too
@@ -56,6 +57,13 @@ const strideShare = 0.005
 
 // recall gives each action its last value as an input, and returns the outputs that say what to remember.
 func (b *builder) recall(actions []gibbs.Action) (chosen []*expr.Node) {
+	if moves.Searched(b.Problem) {
+		for k, x := range b.ActionVars() {
+			b.input(moves.Last(b.Graph, k), Source{FromLast, k}, false)
+			chosen = append(chosen, b.mean(x))
+		}
+		return chosen
+	}
 	atFirst := expr.Substitution(map[*expr.Node]*expr.Node{b.scalar(Reach): b.Graph.Const(FirstReach)})
 	for i, a := range actions {
 		actions[i].TrustRadius = atFirst(a.Reach).Scale(strideShare) // moving the far cut must not change the way there
