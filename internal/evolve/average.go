@@ -16,18 +16,30 @@ const (
 	firstAverageRate, leastAverageRate, leastIterativeRate = 1e-3, 1e-12, 1e-6
 	slowAverage, averageRateStep                           = 0.3, 30
 	averageSteps, stalledSteps                             = 300, 12
+	// Where the averages of two places differ by more than apartShare, the values drift apart at that rate in every step.
+	apartShare = 1e-6
 	// averageTol is the accuracy of each linear solve.
 	averageTol = 1e-6
 )
 
-// Average turns the guess v into the relative value on a grid, with a mean of 0 under the stationary law, and returns the least
-// long-run average cost g. They solve min Q[v] = g.
+// Average returns the relative value v on a grid, with a mean of 0 under the stationary law, and the least long-run average
+// cost g. They solve min Q[v] = g. It may overwrite guess, which may be nil.
 //
 // It is Howard's algorithm, with a vanishing discount δ in the matrix alone: if (δ - L)y = Q[v] - g, then δ·y is the step in g,
 // and the differences of y are that in v. The optimum lies between the least and the greatest of min Q[v] (Odoni, Oper. Res. 17,
 // 1969), which proves the gap.
-func Average(ctx context.Context, g *grid.Grid, v []float64, goal chain.Goal) (average float64, out chain.Outcome, err error) {
+func Average(ctx context.Context, g *grid.Grid, guess []float64, goal chain.Goal) (v []float64, average float64, out chain.Outcome, err error) {
 	defer g.StopWith(ctx)()
+	if v = guess; v == nil {
+		if v, err = coarseGuess(ctx, g, goal); err != nil {
+			return nil, 0, out, err
+		}
+	}
+	average, out, err = iterateAverage(ctx, g, v, goal)
+	return v, average, out, err
+}
+
+func iterateAverage(ctx context.Context, g *grid.Grid, v []float64, goal chain.Goal) (average float64, out chain.Outcome, err error) {
 	crossing, least := g.CoreCrossing(), leastAverageRate
 	if !g.Direct() && !g.Still() {
 		least = leastIterativeRate
@@ -72,7 +84,7 @@ func Average(ctx context.Context, g *grid.Grid, v []float64, goal chain.Goal) (a
 		last = out.Near
 		vec.Axpy(v, 1, step)
 	}
-	if out.Stalled && out.Near > crossing*g.CoreSize(v)/float64(out.Steps*out.Steps) {
+	if out.Stalled && out.Near*share > apartShare*math.Abs(average) {
 		return 0, out, g.Fault("average", "the long-run average depends on where the process starts, for it can settle in "+
 			"several places; give it a small discount instead")
 	}

@@ -37,7 +37,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 	var fine, coarse march
 	for _, m := range []*march{&fine, &coarse} {
 		m.now, m.before, m.spare = slices.Clone(last), slices.Clone(last), slices.Clone(last)
-		m.time, m.out.Proven = g.Horizon, g.Stencil.Monotone()
+		m.time, m.out.Proven = g.Horizon, g.Stencil.Monotone() && !g.Unproven()
 	}
 	times, goal := g.Layout.Times(), o.Goal
 	steps := float64(len(times) - 1)
@@ -139,6 +139,7 @@ func (m *march) step(ctx context.Context, g *grid.Grid, solver *chain.Solver, to
 			goal.Gap = min(goal.Gap, goal.Local*size)
 		}
 	}
+	goal.Rough = goal.Rough || g.Unproven()
 	solve := func() (chain.Outcome, error) { return solver.Solve(ctx, c, next, goal) }
 	if !g.Stencil.Monotone() && c.Floors().Discount > 0 {
 		solve = func() (chain.Outcome, error) { return m.relaxer.solve(ctx, c, next, goal) }

@@ -112,8 +112,14 @@ func coarseGuess(ctx context.Context, g *grid.Grid, goal chain.Goal) ([]float64,
 	o.Exact, o.LaxFriedrichs = false, goal.Tau > 0 || listed && goal.Guess
 	coarse, err := g.Model.Grid(l, o)
 	var field grid.Field
-	if err == nil {
-		field, _, err = Optimum(ctx, coarse, nil, Options{Goal: chain.Goal{Tau: goal.Tau, Share: guessShare, Rough: true, Guess: true}})
+	goal = chain.Goal{Tau: goal.Tau, Share: guessShare, Rough: true, Guess: true}
+	switch {
+	case err != nil:
+	case g.Average:
+		field.Slices = make([][]float64, 1)
+		field.Slices[0], _, _, err = Average(ctx, coarse, nil, goal)
+	default:
+		field, _, err = Optimum(ctx, coarse, nil, Options{Goal: goal})
 	}
 	if TooCoarse(err) {
 		return g.Start(), nil

@@ -39,7 +39,7 @@ func (r *relaxer) solve(ctx context.Context, c *grid.Chain, v []float64, goal ch
 		r.residual, r.before, r.change = vec.Make[float64](len(v)), vec.Make[float64](len(v)), 1
 	}
 	want := unprovenSlack * max(goal.Local, goal.Share)
-	affine := len(c.Model.Actions) == 0 && len(c.Stops())+len(c.Impulses) == 0 && c.Recursion == nil
+	affine := len(c.Model.Actions) == 0 && len(c.Stops()) == 0 && c.Diffusion()
 	last, least, expected := math.Inf(1), math.Inf(1), r.change
 	for setbacks := 0; ; {
 		averages := chain.Averages{Tau: goal.Tau, Residual: r.residual, Iteration: out.Steps}

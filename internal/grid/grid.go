@@ -108,6 +108,7 @@ type Layout struct {
 	Order       int          // of the rules for shocks
 	ImpulseRate float64      // at which impulses are made
 	Listed      bool         // as in a moves.Resolution
+	Precision   float64      // likewise
 }
 
 // Dims returns the number of nodes on each axis of the mesh: the regimes, and then the states.

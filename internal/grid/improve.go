@@ -70,7 +70,9 @@ func (c *Chain) assemble(s *sweep) (lo, hi float64, err error) {
 	if c.Moving() && c.kills == nil {
 		c.kills = vec.Make[float64](c.Mesh.Size())
 	}
-	c.readAfter(s.policy.Field)
+	if c.readAfter(s.policy.Field); c.Nonlocal() && !c.sparseMoves() {
+		c.weigh(s.policy.Field)
+	}
 	perTask := c.batchesPerTask()
 	tasks := (len(c.Batches) + perTask - 1) / perTask
 	c.tallies = append(c.tallies[:0], make([]tally, tasks)...)

@@ -31,6 +31,22 @@ func compileMoves(p *problem.Problem) (c *compiledMoves, err error) {
 	return c, err
 }
 
+// FirstOrder returns that of the rules for shocks with which to begin. A search evaluates each outcome many times, and so
+// can afford few.
+func (m *Model) FirstOrder() (order int) {
+	const searched, given = 8, 100
+	most := float64(given)
+	if slices.ContainsFunc(m.Moves(), func(move *problem.Move) bool {
+		return len(move.Shocks) > 0 && (len(move.Choose) > 0 || move.Rate != nil && m.Steered(move))
+	}) {
+		most = searched
+	}
+	for next := m.Outcomes(1); next > 0 && next <= most && len(m.States) < 2; next = m.Outcomes(order + 1) {
+		order++
+	}
+	return order
+}
+
 // Outcomes returns the most that a move has, if its shocks have rules of an order. It is 0 if the order makes no difference.
 func (m *Model) Outcomes(order int) (most float64) {
 	c, _ := m.moves() // a grid will report the error
@@ -86,7 +102,18 @@ func (g *Grid) unchosen(count int) (fields [][]float64) {
 }
 
 func (g *Grid) resolution() moves.Resolution {
-	return moves.Resolution{Order: g.Layout.Order, Cells: slices.Max(append([]int{0}, g.Layout.Cells...)), Listed: g.Layout.Listed, Mesh: g.Mesh}
+	l := g.Layout
+	return moves.Resolution{
+		Order: l.Order, Mesh: g.Mesh, Cells: slices.Max(append([]int{0}, l.Cells...)),
+		Lines: len(g.Axes) > 0, Precision: l.Precision, Listed: l.Listed,
+	}
+}
+
+// Unproven reports whether the grid searches for a continuous choice at each step, and so can prove no gap.
+func (g *Grid) Unproven() bool {
+	continuous := func(a gibbs.Action) bool { return a.Kind != gibbs.Finite && !a.Integer }
+	return !g.Layout.Listed && (moves.Searched(g.Problem) && slices.ContainsFunc(g.Actions, continuous) ||
+		slices.ContainsFunc(g.Impulses, func(m *problem.Move) bool { return slices.ContainsFunc(m.Choose, continuous) }))
 }
 
 // readAfter sets the fields that jumps read, given that of the equation. A period before a horizon leads to the Source.

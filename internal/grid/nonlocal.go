@@ -1,8 +1,12 @@
 package grid
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/lehr-solver/lehr/internal/linear"
 	"github.com/lehr-solver/lehr/internal/vec"
@@ -24,6 +28,7 @@ type nonlocal struct {
 	gmres       linear.GMRES
 	right, step []float64
 	arrivals    []float64
+	sizes       []float64 // by node: of the policy's field, beside which an error counts
 }
 
 // Nonlocal reports whether the grid's matrix has entries that are no neighbors.
@@ -46,12 +51,19 @@ func (c *Chain) solve(ctx context.Context, x, b []float64, o linear.Options) (fl
 	if c.sparseMoves() {
 		return c.solveSparse(ctx, x, b, o)
 	}
-	if !c.Nonlocal() || c.returning() <= o.Tol {
+	returning := 0.0
+	if c.Nonlocal() {
+		returning = c.returning()
+	}
+	if returning <= o.Tol {
 		stats, err := c.system.Solve(ctx, x, b, o)
 		return stats.Change, err
 	}
 	if c.right == nil {
 		c.right, c.step, c.arrivals = vec.Make[float64](len(x)), vec.Make[float64](len(x)), vec.Make[float64](len(x))
+	}
+	if returning <= seldomReturning {
+		return c.sumSeries(ctx, x, b, o, returning)
 	}
 	tol := max(gmresShare*min(o.Tol, loosestGMRES), directFloor)
 	if !c.Direct() && !o.Direct {
@@ -62,14 +74,52 @@ func (c *Chain) solve(ctx context.Context, x, b []float64, o linear.Options) (fl
 	if _, err := c.system.Solve(ctx, c.right, b, o); err != nil {
 		return 0, err
 	}
+	sizes := c.sizes
+	if o.Transpose {
+		sizes = slices.Repeat([]float64{1}, len(x))
+	}
+	floats.Div(c.right, sizes)
 	err := c.gmres.Solve(func(dst, y []float64) error {
-		c.arrive(c.arrivals, y, o.Transpose)
-		copy(dst, y)
+		vec.SetProduct(dst, y, sizes)
+		c.arrive(c.arrivals, dst, o.Transpose)
 		_, err := c.system.Solve(ctx, dst, c.arrivals, o)
+		floats.Div(dst, sizes)
 		return err
 	}, c.step, c.right, tol)
+	vec.SetProduct(c.step, c.step, sizes)
 	vec.Axpy(x, 1, c.step)
 	return vec.Largest(c.step), err
+}
+
+// seldomReturning is the norm of M⁻¹N up to which its series is summed. Unlike GMRES, that lets no error far out reach the probes.
+const seldomReturning = 0.2
+
+// sumSeries is solve by the series Σ (M⁻¹N)ᵏM⁻¹b, given the norm of M⁻¹N.
+func (c *Chain) sumSeries(ctx context.Context, x, b []float64, o linear.Options, norm float64) (float64, error) {
+	clear(c.step)
+	for size, tol := 1.0, max(o.Tol, directFloor); size > tol; size *= norm {
+		clear(c.right)
+		if _, err := c.system.Solve(ctx, c.right, b, o); err != nil {
+			return 0, err
+		}
+		vec.Axpy(c.step, 1, c.right)
+		if size*norm > tol {
+			c.arrive(c.arrivals, c.right, o.Transpose)
+			floats.Scale(-1, c.arrivals)
+			b, o.Tol = c.arrivals, min(o.Tol/norm, seldomReturning)
+		}
+	}
+	vec.Axpy(x, 1, c.step)
+	return vec.Largest(c.step), nil
+}
+
+// weigh sets the sizes. Far out a value can be so large that its rounding outweighs all that is left to do elsewhere.
+func (g *Grid) weigh(field []float64) {
+	usual := cmp.Or(g.CoreSize(field), 1)
+	g.sizes = g.sizes[:0]
+	for _, x := range field {
+		g.sizes = append(g.sizes, 1+math.Abs(x)/usual)
+	}
 }
 
 // returning bounds the norm of M⁻¹N.

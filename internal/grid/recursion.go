@@ -22,14 +22,32 @@ func (g *Grid) valueSign() float64 {
 	}
 	points = append(points, make([]float64, count))
 	points = append(points, sample.NewSequence(count).Apart().Actions(g.Actions, g.Vars(), points)...)
-	sign := 0.0
-	for _, side := range []float64{-1, 1} {
-		running := expr.Substitution(map[*expr.Node]*expr.Node{g.Recursion: g.Graph.Const(g.Sign * side)})(g.Running)
-		if slices.ContainsFunc(sample.Evaluate(append(g.Vars(), g.ActionVars()...), points, running)[0], coeff.Finite) {
-			sign += side
+	at := func(value float64, of func(running *expr.Node) *expr.Node) []float64 {
+		running := expr.Substitution(map[*expr.Node]*expr.Node{g.Recursion: g.Graph.Const(g.Sign * value)})(g.Running)
+		return sample.Evaluate(append(g.Vars(), g.ActionVars()...), points, of(running))[0]
+	}
+	itself := func(running *expr.Node) *expr.Node { return running }
+	// A whole power is a number on both sides of 0. The side that was meant has an optimum, and a value of its own sign.
+	tests := []func(side float64) bool{
+		func(side float64) bool { return slices.ContainsFunc(at(side, itself), coeff.Finite) },
+		func(side float64) bool {
+			return !slices.ContainsFunc(g.ActionVars(), func(a *expr.Node) bool {
+				return slices.Min(at(side, func(n *expr.Node) *expr.Node { return n.Diff(a).Diff(a) })) < 0
+			})
+		},
+		func(side float64) bool {
+			return slices.Min(at(side, func(n *expr.Node) *expr.Node { return n.Mul(g.Discount).Scale(side) })) > 0
+		},
+	}
+	if slices.ContainsFunc(at(0, itself), func(x float64) bool { return x != 0 && coeff.Finite(x) }) {
+		tests = tests[:1] // 0 is a value like any other
+	}
+	for _, test := range tests {
+		if sign := truth(test(1)) - truth(test(-1)); sign != 0 {
+			return sign
 		}
 	}
-	return sign
+	return 0
 }
 
 // Admit makes a guess one at which the running amount is a number, if that asks for a sign of the value.

@@ -74,6 +74,9 @@ func (g *Grid) inCore(node int) bool {
 
 // CoreRuns returns the nodes of the core, as the first and the end of each run along the last axis.
 func (g *Grid) CoreRuns() (runs [][2]int) {
+	if len(g.Axes) == 0 {
+		return [][2]int{{0, g.Mesh.Size()}}
+	}
 	core := g.core(len(g.Axes) - 1)
 	for line := 0; line < g.Mesh.Size(); line += g.Dims[len(g.Dims)-1] {
 		if g.inCore(line + core[0]) {

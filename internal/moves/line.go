@@ -125,6 +125,16 @@ func (b *bracket) take(f float64) (better, done bool) {
 	return better, done
 }
 
+// within returns x moved into the range of lane k, given the outputs of its bounds, and the width of the range. Of one that is
+// cut, only the part around x counts.
+func within(x float64, bounds [][]float64, k int) (_, width float64) {
+	lo, hi, unit := bounds[outLo][k], bounds[outHi][k], bounds[outUnit][k]
+	if x, width = min(max(x, lo), hi), hi-lo; unit > 0 {
+		width = min(width, unit+math.Abs(x))
+	}
+	return x, width
+}
+
 // descend finds a local minimum over the variables from a level on, for some of the lanes. It starts from their choices, with
 // steps that are a share of each range.
 func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
@@ -141,11 +151,8 @@ func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
 		}
 	}
 	for k, i := range which {
-		lo, hi, unit := bounds[outLo][k], bounds[outHi][k], bounds[outUnit][k]
-		x, width := min(max(at[i], lo), hi), hi-lo
-		if unit > 0 {
-			width = min(width, unit+math.Abs(x))
-		}
+		lo, hi := bounds[outLo][k], bounds[outHi][k]
+		x, width := within(at[i], bounds, k)
 		none, far := [2]float64{math.NaN(), math.NaN()}, [2]float64{math.Inf(1), math.Inf(1)}
 		own.brackets[i] = bracket{x: x, ends: [2]float64{lo, hi}, step: share * width, side: [2][2]float64{none, none}, widths: far, rising: 1}
 		if x == lo || x == hi {
@@ -159,9 +166,10 @@ func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
 		}
 	}
 	s.descend(level+1, l, which, share)
+	more := math.Pow(nestedNoise, float64(len(inner)))
 	active := append(own.active[:0], which...)
 	for _, i := range which {
-		own.brackets[i].f, own.brackets[i].noise = l.energy[i], l.noise[i]*math.Pow(nestedNoise, float64(len(inner)))
+		own.brackets[i].f, own.brackets[i].noise = l.energy[i], l.noise[i]*more
 		save(own.best, l.choice, i)
 	}
 	for {
@@ -183,7 +191,7 @@ func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
 			wasEnd := b.x == b.ends[0] || b.x == b.ends[1]
 			better, done := b.take(l.energy[i])
 			if better {
-				b.noise = l.noise[i] * math.Pow(nestedNoise, float64(len(inner)))
+				b.noise = l.noise[i] * more
 				save(own.best, l.choice, i)
 			}
 			if better && wasEnd {
@@ -199,7 +207,7 @@ func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
 		b := &own.brackets[i]
 		place(i, b.x)
 		save(l.choice, own.best, i)
-		l.energy[i], l.noise[i] = b.f, b.noise/math.Pow(nestedNoise, float64(len(inner)))
+		l.energy[i], l.noise[i] = b.f, b.noise/more
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // A plan is a search, compiled. It chooses one variable after another, the discrete ones first.
 //
-// Its programs take what has been computed for the point, then the choice, then the Gain, Paid and Share of each move, and
+// Its programs take what has been computed for the point, then the choice, then for each move its Gain, Paid, Share and noise, and
 // last the two numbers of a gibbs.Heat.
 type plan struct {
 	problem *problem.Problem
@@ -41,9 +41,10 @@ const (
 // A variable is one coordinate of a choice.
 type variable struct {
 	gibbs.Action
-	place  int           // among the variables of the spec's actions
-	bounds *expr.Program // lo, hi, the unit of a range that is cut or else 0, and then the marks
-	marks  int           // points at which Q may have a kink, a jump or a narrow peak
+	place   int           // among the variables of the spec's actions
+	bounds  *expr.Program // lo, hi, the unit of a range that is cut or else 0, and then the marks
+	coupled bool          // they depend on a continuous variable before it
+	marks   int           // points at which Q may have a kink, a jump or a narrow peak
 }
 
 const (
@@ -60,7 +61,7 @@ const (
 	// limitRounding is the share of its terms by which a limit may be broken, and violation what it costs beyond that:
 	// so much that any choice within the limits is better.
 	limitRounding, violation = 1e-9, 1e100
-	// The gain that is not worth seeking: a share of the terms of Q, a share of v at the rate of each move, and with a
+	// The gain that is not worth seeking: a share of the terms of Q, at least a share of v at the rate of each move, and with a
 	// temperature a difference of the log-density, for only a rough mode is needed.
 	termNoise, valueNoise, modeNoise = 2e-15, 1e-12, 1e-3
 )
@@ -79,13 +80,13 @@ func newPlan(p *problem.Problem, spec gibbs.Spec, means []*Mean, key string) (*p
 	limits, barred, late, noise := slices.Clone(spec.Limits), zero, slices.Clone(choice), magnitude(spec.Q).Scale(termNoise)
 	rough, rates := []*expr.Node{spec.Q}, []*expr.Node(nil)
 	for k, mean := range means {
-		m, own := mean.Move, symbol(g, "own value", k)
+		m, own := mean.Move, symbol(g, "value noise", k)
 		rate := cmp.Or(m.Rate, g.Const(1))
 		late, rates = append(late, m.Gain, m.Paid, symbol(g, "share", k), own), append(rates, rate)
 		if m.Share.Op == expr.Var {
 			late[len(late)-2] = m.Share
 		}
-		noise = noise.Add(rate.Mul(own).Abs().Scale(valueNoise))
+		noise = noise.Add(rate.Mul(own).Abs())
 		rough = slices.Concat(rough, m.To, []*expr.Node{m.Amount})
 		for _, corner := range mean.corners() {
 			for _, limit := range mean.landing.Constraints {
@@ -139,7 +140,11 @@ func newPlan(p *problem.Problem, spec gibbs.Spec, means []*Mean, key string) (*p
 	}
 	var bounds [][]*expr.Node
 	for j := range pl.variables {
-		bounds = append(bounds, h.all(pl.boundsOf(j, limits, rough)))
+		own := pl.boundsOf(j, limits, rough)
+		pl.variables[j].coupled = slices.ContainsFunc(pl.variables[min(pl.discrete, j):j], func(v variable) bool {
+			return expr.SetOf(own...).Meets(v.Vars[0].Vars())
+		})
+		bounds = append(bounds, h.all(own))
 	}
 	hard, soft = h.all(hard), h.all(soft)
 	report := h.all(slices.Concat(spec.Means, []*expr.Node{spec.Q, prior}, rates))

@@ -91,6 +91,9 @@ type Resolution struct {
 	Mesh  *mesh.Mesh // on which v is known; no choice may aim past its cuts
 	Cells int        // on the longest axis of the grid; the scan of a continuous choice grows with them
 
+	Lines     bool    // the points of a block are consecutive nodes, as a rule
+	Precision float64 // the share of v that a choice may leave to gain at each move, beyond rounding
+
 	// Listed takes the choices that the search has tried for all that there are. They then make a finite system, for which a
 	// gap can be proven. Otherwise a search for a continuous choice is Unproven.
 	Listed bool

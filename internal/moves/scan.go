@@ -16,9 +16,9 @@ type scanner struct {
 	energy  [][]float64   // by point of the lattice, then by lane
 	choices [][][]float64 // by variable, then likewise
 
-	best  *lanes
-	from  []int32
-	which []int32
+	best, kept                          *lanes // so far, and from the last search
+	from, known, open, sampled, scanned []int32
+	between                             []inner
 }
 
 const (
@@ -27,6 +27,8 @@ const (
 	// markStep is how far beside a mark a lattice has further points, as a share of a cell: one that only passes a jump, and with
 	// a single variable also one that shows the slope beyond it.
 	markStep, markReach = 1e-9, 0.125
+	// nearShare is how many times a cell of the lattice is longer than the distance within which two choices count as alike.
+	nearShare = 4
 	// gaussianSpan is the number of standard deviations over which the scan of a Gaussian is even.
 	gaussianSpan = 3
 )
@@ -43,59 +45,133 @@ func (s *searcher) evenPoints(variables int) int {
 
 // minimize finds the best continuous choice in each lane, from a level on. It descends from the last choice, and then from the
 // best local minima of a lattice that this has not reached. A provisional search leaves out the lattice, where it can.
+//
+// Along a line of nodes only every scanStride-th gets a lattice at first. Those between them need one only if their choice ends
+// up away from what their neighbors suggest. So a better basin is missed only if it is better on fewer nodes than that.
 func (s *searcher) minimize(level int, l *lanes) {
 	c, all := &s.scan, ascending[:len(l.point)]
 	if c.best == nil {
-		c.best = newLanes(len(s.variables))
+		c.best, c.kept = newLanes(len(s.variables)), newLanes(len(s.variables))
 	}
-	which := c.which[:0]
+	known := c.known[:0]
 	for _, i := range all {
 		l.energy[i], l.onEnd[i] = math.Inf(1), 0
-		known := true
+		finite := true
 		for _, v := range s.variables[level:] {
 			if l.choice[v.place][i] = math.NaN(); s.last[v.place] >= 0 {
 				l.choice[v.place][i] = s.atPoints[s.last[v.place]][l.point[i]]
 			}
-			known = known && math.Abs(l.choice[v.place][i]) < math.Inf(1)
+			finite = finite && math.Abs(l.choice[v.place][i]) < math.Inf(1)
 		}
-		if known {
-			which = append(which, i)
+		if finite {
+			known = append(known, i)
 		}
 	}
-	if len(which) > 0 {
-		s.descend(level, l, which, firstStep)
+	if c.known = known; len(known) > 0 {
+		s.settle(level, l, known, firstStep, c.kept)
 	}
-	open := make([]int32, 0, len(all))
+	open := c.open[:0]
 	for _, i := range all {
-		if s.copyLane(level, c.best, l, i); !s.provisional || math.IsInf(l.energy[i], 1) {
+		if !s.provisional || math.IsInf(l.energy[i], 1) {
 			open = append(open, i)
 		}
 	}
-	if s.deferred = s.deferred || len(open) < len(all); len(open) > 0 {
-		s.lay(level)
-		s.visit(level, level, 0, l, open)
+	c.open, s.deferred = open, s.deferred || len(open) < len(all)
+	if s.how.Lines && level == s.discrete && len(open) > scanStride {
+		open = s.scanSome(level, l, open)
 	}
-	for range basins {
-		which = which[:0]
-		for _, i := range open {
-			if s.startInBasin(level, l, i) {
-				which = append(which, i)
-			}
+	s.scanAll(level, l, open)
+
+	// A choice that moved for next to nothing would keep Newton's method from ever standing still.
+	for _, i := range known {
+		if c.kept.energy[i]-l.energy[i] <= nestedNoise*c.kept.noise[i] {
+			s.copyLane(level, l, c.kept, i)
 		}
-		if open = append(open[:0], which...); len(open) == 0 {
+	}
+}
+
+const scanStride = 8
+
+// scanSome scans every scanStride-th of some lanes that share their discrete choice. It returns those of the others that need a
+// scan too.
+func (s *searcher) scanSome(level int, l *lanes, open []int32) (doubtful []int32) {
+	c := &s.scan
+	slices.SortStableFunc(open, func(a, b int32) int { return int(l.index[a] - l.index[b]) })
+	sampled, between := c.sampled[:0], c.between[:0]
+	for k, last := 0, 0; k < len(open); k++ {
+		i := open[k]
+		if k > 0 && k+1 < len(open) && k-last < scanStride && l.index[open[k-1]] == l.index[open[k+1]] {
+			continue
+		}
+		for j := last + 1; j < k; j++ {
+			between = append(between, inner{open[j], open[last], i, float64(j-last) / float64(k-last)})
+		}
+		sampled, last = append(sampled, i), k
+	}
+	c.sampled, c.between = sampled, between
+	s.scanAll(level, l, sampled)
+	suggested := func(n inner, place int) float64 {
+		return (1-n.share)*l.choice[place][n.before] + n.share*l.choice[place][n.after]
+	}
+	fresh := open[:0]
+	for _, n := range between {
+		if math.IsInf(l.energy[n.lane], 1) && l.energy[n.before]+l.energy[n.after] < math.Inf(1) {
+			for _, v := range s.variables[level:] {
+				l.choice[v.place][n.lane] = suggested(n, v.place)
+			}
+			fresh = append(fresh, n.lane)
+		}
+	}
+	if len(fresh) > 0 {
+		s.settle(level, l, fresh, firstStep, nil)
+	}
+	doubtful = open[:0]
+	cells := float64(nearShare * s.evenPoints(len(s.variables)-level))
+	for _, n := range between {
+		near := l.energy[n.lane]+l.energy[n.before]+l.energy[n.after] < math.Inf(1)
+		for j, v := range s.variables[level:] {
+			near = near && math.Abs(l.choice[v.place][n.lane]-suggested(n, v.place)) <= s.models[n.lane].width[j]/cells
+		}
+		if !near {
+			doubtful = append(doubtful, n.lane)
+		}
+	}
+	return doubtful
+}
+
+// An inner lane lies a share of the way between two that were scanned.
+type inner struct {
+	lane, before, after int32
+	share               float64
+}
+
+// scanAll descends from the best local minima of a lattice, in some lanes, and keeps whatever is better than what they have.
+// It overwrites their list.
+func (s *searcher) scanAll(level int, l *lanes, open []int32) {
+	if len(open) == 0 {
+		return
+	}
+	c := &s.scan
+	c.scanned = append(c.scanned[:0], open...)
+	for _, i := range open {
+		s.copyLane(level, c.best, l, i)
+	}
+	s.lay(level)
+	s.visit(level, level, 0, l, open)
+	for range basins {
+		if open = slices.DeleteFunc(open, func(i int32) bool { return !s.startInBasin(level, l, i) }); len(open) == 0 {
 			break
 		}
-		s.descend(level, l, open, 1/float64(growth*s.evenPoints(len(c.counts))))
+		s.settle(level, l, open, 1/float64(growth*s.evenPoints(len(c.counts))), nil)
 		for _, i := range open {
 			if l.energy[i] < c.best.energy[i] {
 				s.copyLane(level, c.best, l, i)
 			}
 		}
 	}
-	for _, i := range all {
+	for _, i := range c.scanned {
 		s.copyLane(level, l, c.best, i)
 	}
-	c.which = which
 }
 
 func (s *searcher) copyLane(level int, to, from *lanes, i int32) {

@@ -34,10 +34,12 @@ type searcher struct {
 	done        <-chan struct{}
 	stopped     bool
 
-	queues []*lanes // by variable: partial choices that wait to be extended by it; and last, whole ones
-	local  []*line  // by continuous variable
-	scan   scanner
-	nodes  []integrator
+	queues           []*lanes // by variable: partial choices that wait to be extended by it; and last, whole ones
+	local            []*line  // by continuous variable
+	scan             scanner
+	models           []quadratic // by lane
+	stepping, trying []int32
+	nodes            []integrator
 
 	atoms   atoms
 	blame   [][]float64 // by variable, then by point: a choice that was tried, or one that gave NaN
@@ -69,7 +71,7 @@ func newLanes(variables int) *lanes {
 type atoms struct {
 	point                   []int32
 	choice                  [][]float64
-	weight, energy, measure []float64 // measure is that of the reference
+	weight, energy, measure []float64 // measure is the logarithm of that of the reference
 	index                   []int32
 }
 
@@ -92,6 +94,9 @@ func (pl *plan) searcher(how Resolution, fields []Field) *searcher {
 		if s.bounds, s.queues = append(s.bounds, v.bounds.Machine()), append(s.queues, newLanes(count)); j >= pl.discrete {
 			s.local, s.nodes = append(s.local, newLine(count)), append(s.nodes, integrator{})
 		}
+	}
+	if len(s.local) > 0 {
+		s.models = make([]quadratic, expr.Block)
 	}
 	s.queues, s.room = append(s.queues, newLanes(count)), newColumns(pl.fixed+count+4*len(pl.means)+2)
 	s.in, s.atoms.choice, s.results = slices.Clone(s.room), make([][]float64, count), newColumns(len(pl.spec.Means)+1)
@@ -247,7 +252,10 @@ func (s *searcher) run(program *expr.Program, machine *expr.Machine, l *lanes, w
 		in := s.in[s.fixed+len(s.variables)+4*k:]
 		w.Gain(in[0], s.fields[k], from, s.trials())
 		in[1], in[2] = w.Paid, w.Share
-		gather(in[3], s.fields[k].Own(), from)
+		own, share := s.fields[k].Own(), max(valueNoise, s.how.Precision)
+		for i, point := range from {
+			in[3][i] = share * own[point]
+		}
 	}
 	return machine.Run(len(which), s.in)
 }
@@ -294,7 +302,7 @@ func (s *searcher) keep(l *lanes) {
 			if energy -= math.Log(l.measure[i]); s.heat.Logits != nil {
 				energy -= s.heat.Prior * s.heat.Logits[point][l.index[i]]
 			}
-			a.measure = append(a.measure, l.measure[i]*math.Exp(l.reference[i]))
+			a.measure = append(a.measure, math.Log(l.measure[i])+l.reference[i])
 		}
 		a.point, a.energy, a.index = append(a.point, point), append(a.energy, energy), append(a.index, l.index[i])
 		for place, column := range l.choice {
@@ -325,17 +333,17 @@ func (s *searcher) weigh(kl []float64) {
 		total, available, combinations, counted := 0.0, 0.0, 0.0, int32(-1)
 		for i, x := range energy {
 			weight[i] = math.Exp(least - x)
-			total, available = total+weight[i], available+a.measure[first+i]
-			if a.measure[first+i] > 0 && a.index[first+i] != counted {
+			total, available = total+weight[i], available+math.Exp(a.measure[first+i])
+			if a.measure[first+i] > math.Inf(-1) && a.index[first+i] != counted {
 				combinations, counted = combinations+1, a.index[first+i]
 			}
 		}
-		divergence := 0.0
+		divergence, logTotal, logAvailable := 0.0, math.Log(total), math.Log(available)
 		for i := range weight {
 			weight[i] /= total
 			if measure := &a.measure[first+i]; weight[i] > 0 && available > 0 {
-				*measure = max(*measure/available, math.SmallestNonzeroFloat64)
-				divergence += weight[i] * (math.Log(weight[i]) - math.Log(*measure))
+				*measure -= logAvailable
+				divergence += weight[i] * (least - energy[i] - logTotal - *measure)
 			}
 		}
 		if kl[a.point[first]] = divergence; s.problem.Counting {
@@ -420,7 +428,7 @@ func (s *searcher) Atoms(in [][]float64, k int, heat gibbs.Heat) *gibbs.Atoms {
 		out.Action = append(out.Action, slices.Clone(column))
 	}
 	for i := range a.measure {
-		out.LogDensity[i] = math.Log(max(a.weight[i], math.SmallestNonzeroFloat64)) - math.Log(max(a.measure[i], math.SmallestNonzeroFloat64))
+		out.LogDensity[i] = math.Log(max(a.weight[i], math.SmallestNonzeroFloat64)) - max(a.measure[i], -math.MaxFloat32)
 	}
 	out.Prior = s.column(nil, len(s.spec.Means)+1, k, out)
 	return out

@@ -167,6 +167,8 @@ func (c *compiler) finishMoves() {
 		m.Shocks = slices.DeleteFunc(slices.Clone(c.drawn), func(s *Shock) bool { return !s.Var.Uses(used) })
 		if l := c.Landing(m); l.Blocked.Is(0) || m.Optional() {
 			m.Share = c.Graph.Const(1)
+		} else if m.Trigger == AtRate && !m.Random(l.Blocked) { // the rate may be anything there, even infinite
+			m.Share, m.Rate = c.Graph.Const(1), l.Blocked.If(c.Graph.Const(0), m.Rate)
 		}
 		for k, x := range c.Vars()[:len(m.To)] {
 			moved[k] = moved[k] || m.To[k] != x

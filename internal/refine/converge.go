@@ -112,7 +112,11 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 		return end, false, nil
 	}
 	if k == lag+2 {
-		c.domain = c.sampleDomain(s.grid())
+		if c.domain = c.sampleDomain(s.grid()); !c.allFixed() {
+			if err := c.recheckOrder(ctx, true); err != nil {
+				return end, false, err
+			}
+		}
 	}
 	if err := c.measure(ctx, k == lag+2); err != nil {
 		return end, false, err
@@ -122,7 +126,7 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 		if err := c.recheckCuts(ctx); err != nil {
 			return end, false, err
 		}
-		if err := c.recheckOrder(ctx); err != nil {
+		if err := c.recheckOrder(ctx, false); err != nil {
 			return end, false, err
 		}
 		end, done = c.verdict(settled)

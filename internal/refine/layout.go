@@ -59,7 +59,10 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 // firstImpulseRate is the rate of impulses on the first grids, as a multiple of the rate at which costs cease to count.
 const firstImpulseRate = 1e6
 
-// layMoves gives a layout its first windows of integers, and its first rate of impulses.
+// searchShare is the share of the tolerance that a searched choice may leave to gain at each move.
+const searchShare = 1e-6
+
+// layMoves gives a layout its first windows of integers, its first rules for shocks, and its first rate of impulses.
 func (r *refinement) layMoves(l *grid.Layout) error {
 	for i, regime := range r.Regimes {
 		span := [2]float64{math.Inf(1), math.Inf(-1)}
@@ -70,6 +73,9 @@ func (r *refinement) layMoves(l *grid.Layout) error {
 		if w := l.Windows[i]; regime.Unbounded() && w[1]-w[0] >= problem.MaxIntegers {
 			return r.Fault("states."+regime.Var.Name, "the probes span more than %d values of %s; make it continuous", problem.MaxIntegers, regime.Var.Name)
 		}
+	}
+	if l.Order = r.FirstOrder(); !l.Listed {
+		l.Precision = searchShare * r.Tol
 	}
 	if len(r.Impulses) == 0 {
 		return nil
@@ -109,6 +115,11 @@ func (r *refinement) space() {
 func (r *refinement) layers(state int) (narrow [][2]float64) {
 	s, spacing := r.States[state], r.spacings[state]
 	for side, end := range s.Ends {
+		if r.Discrete && end.Passed == problem.Constrain && s.Unbounded() && r.Steered(r.Jumps[0]) {
+			const share = 1.0 / 64 // of the core. The value bends most where a limit on borrowing binds
+			x := spacing.At(spacing.Core[side] + share*(spacing.Core[1-side]-spacing.Core[side]))
+			narrow = append(narrow, [2]float64{min(x, s.Range[side]), max(x, s.Range[side])})
+		}
 		if end.Kind != problem.Exit || !s.Controlled {
 			continue
 		}

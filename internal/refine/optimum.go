@@ -112,20 +112,17 @@ func (j Optimum) solve(ctx context.Context, level *Level) (field grid.Field, out
 }
 
 // relativeLooseness is how many times Tol the error of a relative value may be.
-const relativeLooseness = 3
+const relativeLooseness = 5
 
 // average finds the least long-run average. The first field is the relative value, in group 2, and the second is the average
 // at every node.
 func (j Optimum) average(ctx context.Context, level Level) (*Outcome, error) {
 	g, v := level.Chain.Grid, level.Guess
-	if v == nil {
-		v = g.Start()
-	}
 	goal := chain.Goal{Tau: j.Tau, Gap: j.Gap, Rough: level.Rough}
 	if j.Gap == 0 || level.Rough {
 		goal.Gap, goal.Share = 0, min(slackShare*level.run.Tol, DefaultGapShare)
 	}
-	average, solved, err := evolve.Average(ctx, g, v, goal)
+	v, average, solved, err := evolve.Average(ctx, g, v, goal)
 	if err != nil {
 		return nil, err
 	}

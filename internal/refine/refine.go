@@ -37,6 +37,7 @@ type refinement struct {
 	swinging  uint    // the set of states that swing
 	boost     int     // multiplies the cells and steps of the first grids, when those proved too coarse
 	ranAway   bool    // see runaway
+	order     int     // see errLowOrder
 	widenings int     // see recheckCuts
 	slack     float64 // see Level
 }
@@ -179,7 +180,7 @@ func (r *refinement) run(ctx context.Context, l grid.Layout) (*Result, error) {
 	}
 	result, err := r.converge(ctx, q, box.source, last)
 	for errors.Is(err, errLowOrder) {
-		q.Order++
+		q.Order, l.Order = r.order, r.order
 		result, err = r.converge(ctx, q, box.source, last)
 	}
 	if errors.Is(err, errNarrowBox) {

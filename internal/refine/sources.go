@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/shortfall"
@@ -135,7 +136,10 @@ func (c *convergence) withExcess(l grid.Layout) []grid.Layout {
 // horizon a stopping boundary does, and a point at which a state with no noise rests, and on a line a switch between actions.
 func (c *convergence) snaps() bool {
 	switches := len(c.States) == 1 && len(c.Actions) > 0 && !c.Soft
-	rests := !c.sequence.Antidiffusive && slices.ContainsFunc(c.States, func(s problem.State) bool { return len(s.Noise) == 0 })
+	if c.Discrete { // a spline rounds off the end of a range, but not the kink between two choices
+		switches = !c.Soft && slices.ContainsFunc(c.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite || a.Integer })
+	}
+	rests := !c.sequence.Antidiffusive && !c.Discrete && slices.ContainsFunc(c.States, func(s problem.State) bool { return len(s.Noise) == 0 })
 	return c.Horizon == 0 && (len(c.Stops())+len(c.Impulses) > 0 || switches || rests)
 }
 

@@ -76,7 +76,7 @@ func (r *refinement) cuts() (cuts []cut) {
 	if len(r.Impulses) > 0 {
 		cuts = append(cuts, cut{state: ofImpulses})
 	}
-	if r.Outcomes(0) > 0 {
+	if r.Outcomes(0) > 0 && r.allFixed() { // otherwise recheckOrder sees to it
 		cuts = append(cuts, cut{state: ofShocks})
 	}
 	for i, regime := range r.Regimes {
@@ -275,8 +275,7 @@ func (r *refinement) lookBeyond(ctx context.Context, h *cutHistory, t truncation
 		}
 	}
 	switch {
-	case h.state == ofImpulses:
-	case h.state == ofShocks: // the kinks of a finer grid are seen by recheckOrder
+	case h.state == ofImpulses || h.state == ofShocks:
 	case !r.confined() && h.with == 0: // otherwise the first cut already lay beyond where the process is likely to get in time
 		places = append(places, plateau)
 	}
@@ -386,30 +385,6 @@ func (c *convergence) recheckCuts(ctx context.Context) error {
 	cuts.pairs = append(cuts.pairs, pair{base.raw(), wider.raw(), 1})
 	if c.finest().worst(moved) > narrowShare*c.Tol && c.widenings < maxWidenings {
 		return errNarrowBox
-	}
-	return nil
-}
-
-// errLowOrder reports that finer grids need finer rules for the shocks than the pilots did.
-var errLowOrder = errors.New("the rules for shocks are too coarse")
-
-// recheckOrder solves the level before the finest again with finer rules for the shocks. The long cells of a pilot smooth the
-// kinks that those rules have to resolve.
-func (c *convergence) recheckOrder(ctx context.Context) error {
-	base := c.levels[len(c.levels)-1-c.sequence.lag]
-	l := cut{state: ofShocks}.moved(base.grid().Layout, 1)
-	if c.Outcomes(0) == 0 {
-		return nil
-	}
-	finer, moved, err := c.perturb(ctx, base, l)
-	if err != nil {
-		return err
-	}
-	const factor = 1 / (1 - firstDecay)
-	c.sources = slices.DeleteFunc(c.sources, func(s source) bool { return s.name == Quadrature })
-	c.sources = append(c.sources, source{name: Quadrature, errors: moved.times(factor), pairs: []pair{{base.raw(), finer.raw(), factor}}})
-	if c.finest().worst(moved)*factor > narrowShare*c.Tol && !c.atLimit(cut{state: ofShocks}, l) {
-		return errLowOrder
 	}
 	return nil
 }
