@@ -194,6 +194,9 @@ func (c *Chain) assembleSparse() {
 			room[node+1] += room[node]
 		}
 		c.sparse, c.room, c.scales = linear.NewSparse(room, c.Pool), room, vec.Make[float64](len(c.Fixed))
+		if len(c.States) > 0 && c.Limits.Discount > 0 {
+			c.sparse.ExpectFill()
+		}
 	}
 	c.Pool.For(len(c.Batches), 1, func(worker, i, _ int) {
 		var next []int32

@@ -68,6 +68,9 @@ func NewSparse(room []int32, pool *par.Pool) *Sparse {
 	return a
 }
 
+// ExpectFill says that elimination would make many new entries, so that it should drop the small ones from the first.
+func (a *Sparse) ExpectFill() { a.factors.dropLevel, a.factors.leastDrop = roughDrop, roughDrop }
+
 // SetRow gives row i the rates scale·p. Calls on distinct rows may be concurrent. Changed must follow them.
 func (a *Sparse) SetRow(i int, next []int32, p []float64, scale, kill float64) {
 	lo, hi := a.room[i], a.room[i+1]

@@ -12,6 +12,7 @@ import (
 var dropTolerances = [...]float64{0, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, math.Inf(1)}
 
 const (
+	roughDrop     = 4  // a level among them
 	krylovLimit   = 40 // Krylov iterations before the factors are refined
 	sparseRefines = 3  // each triples the budget
 
@@ -37,6 +38,7 @@ type sparseFactors struct {
 	leak         []float64  // the share of a row's pivot that leaves its component
 	exact        bool
 	dropLevel    int // in dropTolerances
+	leastDrop    int // below which it goes only when the factors are refined
 	refines      int
 	underBudget  bool // the last elimination was far within its budget
 
@@ -112,7 +114,7 @@ func (a *Sparse) factorExactly() bool {
 // factor eliminates with the least drop tolerance that the budget allows.
 func (a *Sparse) factor(ctx context.Context) error {
 	f := &a.factors
-	if !a.factored && f.underBudget && f.dropLevel > 0 {
+	if !a.factored && f.underBudget && f.dropLevel > f.leastDrop {
 		f.dropLevel--
 	}
 	for !a.factored {

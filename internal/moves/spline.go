@@ -41,15 +41,16 @@ type splineAxis struct {
 // A corner is what surrounds one node of an axis.
 type corner struct {
 	x, middle        float64    // of the node, and of the cell above it
-	inverse          [2]float64 // of the cells below and above; 0 past an end
-	radius, rounding float64    // of the parabola, and 1/(4·radius)
+	inverse          [2]float64 // of twice the cells below and above; 0 past an end
+	radius, rounding float64    // of the parabola, and 1/(8·radius)
 	offsets          [3]int32   // of the node below, itself, and the node above
 }
 
 // A spread is the weights of a trial along one axis.
 type spread struct {
 	weights [3]float64
-	offsets *[3]int32
+	offsets [3]int32
+	node    int
 }
 
 type tap struct {
@@ -88,13 +89,13 @@ func cornersOf(a mesh.Axis, stride int32, smooth bool) []corner {
 				continue
 			}
 			gaps[side] = nodes[cell+1] - nodes[cell]
-			c.inverse[side], c.offsets[2*side] = 1/gaps[side], int32(next)*stride
+			c.inverse[side], c.offsets[2*side] = 0.5/gaps[side], int32(next)*stride
 		}
 		if c.offsets[1] = int32(i%n) * stride; i+1 < len(nodes) {
 			c.middle = x + gaps[1]/2
 		}
 		if radius := min(gaps[0], gaps[1]) / 2; smooth && radius > 0 {
-			c.radius, c.rounding = radius, 1/(4*radius)
+			c.radius, c.rounding = radius, 1/(8*radius)
 		}
 	}
 	return corners
@@ -133,20 +134,32 @@ func (s *Spline) weigh(from []int32, to [][]float64) []splineAxis {
 			discrete++
 			continue
 		}
-		for i, x := range to[k][:len(from)] {
-			cell, x := a.Find(x)
-			cell += int(^math.Float64bits(x-a.corners[cell].middle) >> 63) // the nearer node, with no branch to mispredict
-			c := &a.corners[cell]
-			d := x - c.x
-			size := math.Abs(d)
-			near := c.radius - size
-			near += math.Abs(near)
-			rise := near * near * c.rounding / 4
-			down, up := ((size-d)/2+rise)*c.inverse[0], ((size+d)/2+rise)*c.inverse[1]
-			a.spread[i] = spread{[3]float64{down, 1 - down - up, up}, &c.offsets}
-		}
+		a.weigh(to[k][:len(from)])
 	}
 	return s.axes[discrete:]
+}
+
+// weigh sets the spreads at some points. Short loops let the processor overlap the lookups of many.
+func (a *splineAxis) weigh(points []float64) {
+	spreads, corners := a.spread[:len(points)], a.corners
+	for i, x := range points {
+		spreads[i].node, spreads[i].weights[1] = a.Find(x)
+	}
+	for i := range spreads {
+		p := &spreads[i]
+		p.node += int(^math.Float64bits(p.weights[1]-corners[p.node].middle) >> 63) // the nearer one, with no branch to mispredict
+	}
+	for i := range spreads {
+		p := &spreads[i]
+		c := &corners[p.node]
+		d := p.weights[1] - c.x
+		size := math.Abs(d)
+		near := c.radius - size
+		near += math.Abs(near)
+		rise := near * near * c.rounding
+		down, up := (size-d+rise)*c.inverse[0], (size+d+rise)*c.inverse[1]
+		p.weights[0], p.weights[1], p.weights[2], p.offsets = down, 1-down-up, up, c.offsets
+	}
 }
 
 // along returns the weighted sum of some values around a node.

@@ -17,12 +17,13 @@ import (
 // A convergence is the levels of a sequence that have been solved, and what they show.
 type convergence struct {
 	*refinement
-	sequence  sequence
-	levels    []*solution
-	estimate  estimate
-	sources   []source // those that were measured apart from the levels
-	domain    *domainSample
-	rechecked bool // see recheckCuts
+	sequence     sequence
+	levels       []*solution
+	estimate     estimate
+	sources      []source // those that were measured apart from the levels
+	domain       *domainSample
+	rechecked    bool      // see recheckCuts
+	orderChecked *solution // see recheckOrder
 }
 
 // An ending says why a refinement stops short. The zero ending is none.

@@ -115,7 +115,7 @@ func (r *refinement) space() {
 func (r *refinement) layers(state int) (narrow [][2]float64) {
 	s, spacing := r.States[state], r.spacings[state]
 	for side, end := range s.Ends {
-		if r.Discrete && end.Passed == problem.Constrain && s.Unbounded() && r.Steered(r.Jumps[0]) {
+		if r.Discrete && end.Kind == problem.Constrain && s.Unbounded() && r.Steered(r.Jumps[0]) {
 			const share = 1.0 / 64 // of the core. The value bends most where a limit on borrowing binds
 			x := spacing.At(spacing.Core[side] + share*(spacing.Core[1-side]-spacing.Core[side]))
 			narrow = append(narrow, [2]float64{min(x, s.Range[side]), max(x, s.Range[side])})

@@ -20,6 +20,9 @@ func (c *convergence) recheckOrder(ctx context.Context, early bool) error {
 	}
 	const factor = 1 / (1 - firstDecay)
 	s, base, order := c.finest(), c.levels[len(c.levels)-1-c.sequence.lag], cut{state: ofShocks}
+	if c.orderChecked == base {
+		return nil
+	}
 	allowed := narrowShare * c.Tol
 	if early {
 		allowed = max(allowed, gridNoise*s.worst(c.norm().distance(s.samples, base.samples)))
@@ -36,7 +39,8 @@ func (c *convergence) recheckOrder(ctx context.Context, early bool) error {
 			c.order = from.grid().Layout.Order
 			return errLowOrder
 		default:
-			if !early {
+			if !early || s.worst(moved)*factor <= narrowShare*c.Tol {
+				c.orderChecked = base
 				c.sources = slices.DeleteFunc(c.sources, func(s source) bool { return s.name == Quadrature })
 				c.sources = append(c.sources, source{name: Quadrature, errors: moved.times(factor), pairs: []pair{{base.raw(), finer.raw(), factor}}})
 			}
