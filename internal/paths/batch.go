@@ -26,6 +26,9 @@ func (t moments) atLeast() float64 { return max(0, math.Abs(t.mean)-2*t.stderr()
 // (Giles, Oper. Res. 56, 2008).
 const levels = 3
 
+// coarsest is the longest of those steps over the shortest.
+const coarsest = 1 << (levels - 1)
+
 // A batch sums up the outcomes of many paths.
 type batch struct {
 	total, cost, age moments

@@ -14,7 +14,7 @@ func (p *pending) place(n int) {
 	}
 	for j := range n {
 		e := &p.endings[j]
-		if e.end != Exited {
+		if !e.crossed() {
 			continue
 		}
 		if p.boundary != nil {
@@ -42,7 +42,7 @@ func (p *pending) place(n int) {
 		p.project(n)
 	}
 	for j := range n {
-		if e := &p.endings[j]; e.end == Exited {
+		if e := &p.endings[j]; e.crossed() {
 			p.snap(j, e.barrier)
 		}
 	}
@@ -55,7 +55,7 @@ func (p *pending) place(n int) {
 func (p *pending) creditOvershoot(n int, sign float64) {
 	for k, slopes := range p.slopes {
 		for j, x := range p.to[len(p.problem.Regimes)+k][:n] {
-			if e := &p.endings[j]; e.end == Exited {
+			if e := &p.endings[j]; e.crossed() {
 				e.after[controlColumn] += sign * e.after[weightColumn] * slopes[j] * x
 			}
 		}
@@ -144,3 +144,6 @@ func (p *pending) bisect(n int, endings []int) {
 		}
 	}
 }
+
+// crossed reports whether the path ended in a step that met a barrier.
+func (e *ending) crossed() bool { return e.end == Exited && e.amount != paidAlready }

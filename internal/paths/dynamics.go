@@ -3,6 +3,7 @@ package paths
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/policy"
@@ -21,13 +22,19 @@ type dynamics struct {
 	switches [][]problem.Switch // by regime
 	leaving  [][]float64        // by regime and the index of its value: the rate of all its moves
 
-	// fields are the variables that a source fills: one for each of means, then kl, slopes and margin, where those are not nil.
+	moves  []*move       // as the problem lists them
+	timers int           // the number of those that have a rate
+	rates  *expr.Program // of those, from a point and the fields
+
+	// fields are the variables that a source fills: one for each of means, then kl, slopes, the offer and margin, where there are such.
 	fields []*expr.Node
 	means  []*expr.Node
+	value  *expr.Node // the one of them that is the policy's value, or nil
 	kl     *expr.Node
 	slopes []*expr.Node // by state: the value's gradient, where there is noise to cancel
 	margin *expr.Node   // what stopping would lose the player who is nearest to it
 
+	offer       int   // the index of the field that is not positive where an impulse is made, or -1
 	slopeFields []int // by state: the index of its slope among the fields, or -1
 }
 
@@ -35,14 +42,19 @@ func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
 	q := p.Problem
 	d := &dynamics{policy: p, problem: q, slopes: make([]*expr.Node, len(q.States))}
 	d.groupMoves()
-	mean := d.atChosenAction()
+	overActions := d.atChosenAction()
 	if p.Temperature > 0 {
-		mean = d.averaged()
+		overActions = d.averaged()
 	}
-	d.Process = sde.UnderPolicy(q, mean, p.Temperature > 0)
-	if p.Tau > 0 {
+	mean := func(n *expr.Node) *expr.Node { return d.withValue(overActions(n)) }
+	d.Process = sde.UnderPolicy(d.between(), mean, p.Temperature > 0)
+	d.addMoves(mean)
+	if price := q.Graph.Const(p.Tau); p.Tau > 0 {
+		if q.Discrete {
+			price = price.Div(mean(d.retention()))
+		}
 		d.kl = d.field()
-		d.Running = d.Running.Add(d.kl.Scale(p.Tau))
+		d.Running = d.Running.Add(d.kl.Mul(price))
 	}
 	for i, loadings := range d.Noise {
 		d.slopeFields = append(d.slopeFields, -1)
@@ -51,11 +63,23 @@ func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
 			d.slopes[i] = d.field()
 		}
 	}
+	if d.offer = -1; len(q.Impulses) > 0 {
+		d.offer = len(d.fields)
+		d.field()
+	}
 	if len(q.Stops()) > 0 {
 		d.margin = d.field()
 	}
 	var err error
-	d.actor, err = p.Actor(d.means)
+	if d.compileMoves(); q.Moving() {
+		_, err = p.Mover()
+	}
+	if err == nil && slices.ContainsFunc(d.moves, func(m *move) bool { return m.drawn }) {
+		_, err = p.Chooser()
+	}
+	if err == nil {
+		d.actor, err = p.Actor(d.means)
+	}
 	return d, err
 }
 
@@ -84,7 +108,11 @@ func (d *dynamics) meanOf(n *expr.Node) *expr.Node {
 // of actions alone. An action whose range moves with the state is kept as its place in that range, so that it never leaves it.
 func (d *dynamics) atChosenAction() func(*expr.Node) *expr.Node {
 	moving, plain := map[*expr.Node][2]*expr.Node{}, expr.Set(nil)
+	var whole expr.Set
 	for _, a := range d.problem.Actions {
+		if a.Integer {
+			whole = whole.Union(a.Vars[0].Vars())
+		}
 		if a.Lo != nil && (a.Lo.Op != expr.Const || a.Hi.Op != expr.Const) {
 			moving[a.Vars[0]] = [2]*expr.Node{a.Lo, a.Hi}
 		} else {
@@ -100,7 +128,12 @@ func (d *dynamics) atChosenAction() func(*expr.Node) *expr.Node {
 			case ends[1].Is(math.Inf(1)):
 				width = n.Graph().Const(1)
 			}
-			return origin.Add(width.Mul(d.meanOf(width.If(n.Sub(origin).Div(width), width))))
+			placed := origin.Add(width.Mul(d.meanOf(width.If(n.Sub(origin).Div(width), width))))
+			if n.Uses(whole) {
+				up := expr.Apply(expr.Floor, placed.Plus(0.5))
+				return up.Min(expr.Apply(expr.Floor, ends[1])).Max(expr.Apply(expr.Floor, ends[0].Neg()).Neg())
+			}
+			return placed
 		}
 		costly := n.Op >= expr.Sqrt && n.Op <= expr.Erf || n.Op == expr.Pow
 		if (n.Op == expr.Var || costly) && n.Vars().Within(plain) {
@@ -136,7 +169,10 @@ func (d *dynamics) averaged() func(*expr.Node) *expr.Node {
 }
 
 // random reports whether two paths from one point can differ.
-func (d *dynamics) random() bool { return d.Motions > 0 || len(d.problem.Regimes) > 0 }
+func (d *dynamics) random() bool {
+	return d.Motions > 0 || len(d.problem.Regimes) > 0 ||
+		slices.ContainsFunc(d.moves, func(m *move) bool { return m.rate != nil || m.drawn || len(m.Shocks) > 0 })
+}
 
 // A source supplies the fields of some dynamics at a block of points. It serves one goroutine.
 type source interface {
@@ -149,12 +185,17 @@ type ruleSource struct {
 	*dynamics
 	worker *policy.Worker
 	valuer *policy.Valuer
+	mover  *policy.Mover // nil without impulses
+	offers []float64
 	out    [][]float64
 	order  int
 }
 
 func (d *dynamics) ruleSource() *ruleSource {
 	s := &ruleSource{dynamics: d, worker: d.actor.Worker(), valuer: d.policy.Valuer()}
+	if d.offer >= 0 {
+		s.mover, _ = d.policy.Mover() // newDynamics has seen that there is no error
+	}
 	for _, slope := range d.slopes {
 		if slope != nil {
 			s.order = 1
@@ -176,6 +217,14 @@ func (s *ruleSource) fill(n int, points [][]float64, _ []float64) [][]float64 {
 		if slope != nil {
 			s.out = append(s.out, s.worker.Jet.Gradient[i])
 		}
+	}
+	if s.mover != nil {
+		best, _ := s.mover.Impulses(n, points)
+		s.offers = s.offers[:0]
+		for _, k := range best {
+			s.offers = append(s.offers, float64(-k))
+		}
+		s.out = append(s.out, s.offers)
 	}
 	if s.margin != nil {
 		s.valuer.Run(n, points)

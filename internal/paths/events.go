@@ -24,16 +24,22 @@ func uniform(key uint64, stream int, draw uint64) float64 {
 
 func (s *Stepper) startRegimes(i int) {
 	for r, regime := range s.problem.Regimes {
-		s.jumps[r][i] = jump{due: s.lanes[i].born}
-		s.enter(i, r, max(0, slices.Index(regime.Values, s.points[r][i])))
+		index := int(s.points[r][i] - regime.Values[0])
+		if s.jumps[r][i] = (jump{due: s.lanes[i].born}); !regime.Integer {
+			index = max(0, slices.Index(regime.Values, s.points[r][i]))
+		}
+		s.enter(i, r, index)
 	}
 }
 
 // enter puts a regime at one of its values, and draws the time at which it leaves.
 func (s *Stepper) enter(i, r, value int) {
 	j, regime := &s.jumps[r][i], &s.problem.Regimes[r]
+	from := j.due
 	j.from, s.points[r][i] = value, regime.Values[value]
-	j.due -= math.Log(s.drawFor(i, r)) / s.leaving[r][value]
+	if j.due = math.Inf(1); s.leaving[r][value] > 0 {
+		j.due = from - math.Log(s.drawFor(i, r))/s.leaving[r][value]
+	}
 	s.regime[i] = 0
 	for k := range s.jumps {
 		s.regime[i] = s.regime[i]*float64(len(s.problem.Regimes[k].Values)) + float64(s.jumps[k][i].from)
@@ -63,14 +69,16 @@ func (s *Stepper) leave(i, r int) {
 	s.enter(i, r, to)
 }
 
+// stepRounding is the share of a step that counts as none.
+const stepRounding = 1e-6
+
 // deadlines returns when a lane expires, is cut, and next plays roulette.
 func (s *Stepper) deadlines(i int) (expiry, limit, check float64) {
-	const rounding = 1e-6 // of a step
 	l := &s.lanes[i]
 	expiry, limit, check = math.Inf(1), math.Inf(1), math.Inf(1)
-	if horizon := s.problem.Horizon; horizon > 0 {
+	if horizon := s.problem.Horizon; horizon > 0 && len(s.problem.Dates) == 0 { // otherwise it is the last date
 		if expiry = horizon; s.features.Ragged {
-			expiry += (0.5 - rounding) * s.walk.Step
+			expiry += (0.5 - stepRounding) * s.walk.Step
 		}
 	}
 	if s.walk.Limit > 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/shortfall"
 )
 
@@ -72,6 +73,7 @@ func (j *job) estimate(ctx context.Context) error {
 func (c *Scheme) TimeScale(point []float64) float64 {
 	const mostLogWidth = 2 // a logarithmic state has crossed its box once it has changed by this many times itself
 	const jumpsPerUnit = 8 // holding times are exact, so a jump needs fewer steps than a crossing
+	const periodsPerUnit = 32
 	p := c.problem
 	rate := c.Discount.Abs()
 	if left := p.Horizon - point[len(point)-1]; left > 0 {
@@ -79,6 +81,14 @@ func (c *Scheme) TimeScale(point []float64) float64 {
 	}
 	for _, rates := range c.leaving {
 		rate = rate.Max(p.Graph.Const(slices.Max(rates) / jumpsPerUnit))
+	}
+	for _, m := range c.moves {
+		if m.rate != nil {
+			rate = rate.Max(m.rate.Scale(1.0 / jumpsPerUnit))
+		}
+	}
+	if p.Discrete {
+		return periodsPerUnit
 	}
 	for i, s := range p.States {
 		x, box := point[len(p.Regimes)+i], c.policy.Box(i)
@@ -103,6 +113,14 @@ func (c *Scheme) FirstStep(step float64) float64 {
 	if t := c.policy.Table(); t != nil {
 		return step * min(1, usualSteps/float64(slices.Max(t.Values.Mesh.Dims())<<(levels+1)))
 	}
+	return c.allowedStep(step)
+}
+
+// allowedStep returns the step itself, or in discrete time one period.
+func (c *Scheme) allowedStep(step float64) float64 {
+	if c.problem.Discrete {
+		return 1
+	}
 	return step
 }
 
@@ -111,19 +129,21 @@ func (j *job) firstCells() int {
 	const perPath = 4     // cells for each path that was asked for
 	const least = 1 << 14 // cells that are cheap however few the paths, with up to two axes
 	p := j.scheme.problem
-	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.States) == 0 {
-		return 0
+	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.Dates) > 0 {
+		return 0 // a cell must not hold both sides of a date
 	}
-	axes := len(p.States)
-	if p.Horizon > 0 {
+	axes, exact := len(p.States), 1 // the cells that are never made wider
+	if p.Stepped() {
 		axes++
+	} else if p.Horizon > 0 {
+		exact = int(p.Horizon)
 	}
-	cells := []int{1 << 12, 1 << 15, 1 << 20}[min(axes, 3)-1] // fine enough with one, two, and more axes
 	for _, r := range p.Regimes {
-		cells *= len(r.Values)
+		exact *= len(r.Values)
 	}
+	cells := exact * []int{1, 1 << 12, 1 << 15, 1 << 20}[min(axes, 3)] // fine enough with that many axes
 	cells = min(cells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))
-	if j.mostCells < min(cells, least) {
+	if j.mostCells < min(cells, least) || min(cells, j.mostCells) < exact {
 		return 0
 	}
 	return int(min(float64(j.mostCells), math.Ceil(float64(cells)*math.Pow(DefaultBias/j.Bias, float64(axes)/2))))
@@ -131,21 +151,26 @@ func (j *job) firstCells() int {
 
 // walks returns the walk at the present step, and after it n-1 more, each with twice the step and the error of its table.
 func (j *job) walks(ctx context.Context, n int) ([]Walk, error) {
-	const rounding = 1e-9 // of a number of steps
-	const coarsest = 1 << (levels - 1)
+	const rounding = 1e-9         // of a number of steps
 	const stepsBetweenChecks = 64 // the fewest from one round of Russian roulette to the next
 	whole := func(span float64) float64 { return coarsest * math.Ceil(span/(coarsest*j.step)-rounding) }
-	if horizon := j.scheme.problem.Horizon; horizon > 0 {
+	p, growth := j.scheme.problem, 2
+	if horizon := p.Horizon; p.Discrete {
+		j.step, growth = 1, 1
+	} else if horizon > 0 {
 		left := horizon - j.start[len(j.start)-1]
 		j.step = left / whole(left)
 	}
 	base := Walk{Seed: j.Seed, Start: func(_ int, point []float64) { copy(point, j.start) }, Limit: whole(j.limit) * j.step}
-	if j.scheme.random() && !j.scheme.Discount.Is(0) {
+	if p.Average {
+		base.first = j.scheme.policy.Valuer().Run(1, policy.Single(j.start))[0]
+	}
+	if j.scheme.random() && j.scheme.discounted() {
 		base.every = whole(max(stepsBetweenChecks*j.step, j.unit/2)) * j.step
 		base.scale = max(j.largest, math.SmallestNonzeroFloat64)
 	}
 	walks, tables := make([]Walk, n), j.tables[j.cells]
-	for level := range walks {
+	for level, merge := 0, 1; level < n; level, merge = level+1, merge*growth {
 		if j.cells > 0 && tables[level] == nil {
 			t, err := newTable(ctx, j.Pool, j.scheme.dynamics, j.cells, math.Pow(math.Sqrt2, float64(level)))
 			if err != nil {
@@ -154,7 +179,7 @@ func (j *job) walks(ctx context.Context, n int) ([]Walk, error) {
 			tables[level] = t
 		}
 		walks[level] = base
-		walks[level].merge, walks[level].Step, walks[level].table = 1<<level, j.step*float64(int(1)<<level), tables[level]
+		walks[level].merge, walks[level].Step, walks[level].table = merge, j.step*float64(merge), tables[level]
 	}
 	j.tables[j.cells] = tables
 	return walks, nil
@@ -205,11 +230,16 @@ func (j *job) pilot(ctx context.Context) error {
 		stepsPerUnit    = 32       // of the time scale, in the pilot run
 		stepsPerLife    = 128      // of a path of average length, in the first trial
 		finestShare     = 1.0 / 64 // of the pilot's step, below which the first trial does not go
+		unitsAveraged   = 4        // the time scales over which a path takes a long-run average
 		patience        = 8        // the age limit over the oldest age seen, and the time scales to wait for a tail
 		negligibleShare = 0.05     // of the allowed bias, that may be paid after the age limit
 	)
 	if j.step = j.scheme.FirstStep(j.unit / stepsPerUnit); j.scheme.problem.Horizon == 0 {
 		j.limit = j.unit / 2
+	}
+	if j.scheme.problem.Average {
+		j.limit, j.life = unitsAveraged*j.unit, unitsAveraged*j.unit
+		return nil
 	}
 	// A surface that is wrongly 0 must not be believed. So the total has to stand still too, and a tail that was never seen
 	// to be large counts as small only after a long wait.

@@ -25,6 +25,7 @@ const (
 	atHorizon
 	onStopping
 	onOpponentStopping
+	paidAlready
 )
 
 // stoppingAmount returns what path j is paid for stopping: the amount of the player whose own is nearer to the value.
@@ -41,7 +42,7 @@ func newEndings(p *problem.Problem) *endings {
 	_, face := p.Termination()
 	amounts := []*expr.Node{
 		onFace: face, onLevel: p.Exit, atHorizon: p.Terminal,
-		onStopping: cmp.Or(p.Stop, p.OpponentStop), onOpponentStopping: cmp.Or(p.OpponentStop, p.Stop),
+		onStopping: cmp.Or(p.Stop, p.OpponentStop), onOpponentStopping: cmp.Or(p.OpponentStop, p.Stop), paidAlready: nil,
 	}
 	for k, amount := range amounts {
 		if amounts[k] = p.Graph.Const(0); amount != nil {
@@ -130,6 +131,13 @@ func (s *Stepper) finish(i int, end End) {
 	p.n++
 }
 
+// finishPaid ends a lane in a move, which has paid for that.
+func (s *Stepper) finishPaid(i int, end End) {
+	s.finish(i, end)
+	e := &s.pending.endings[s.pending.n-1]
+	e.amount = paidAlready
+}
+
 // cross adds to the latest ending the step that lane i has just taken, and finds the first barrier in its way.
 func (p *pending) cross(out, fields [][]float64, i int) {
 	j, regimes, states := p.n-1, len(p.problem.Regimes), len(p.problem.States)
@@ -195,7 +203,7 @@ func (s *Stepper) payEndings() error {
 			paid = tails[j]
 			o.Tail = e.after[weightColumn] * paid
 		default:
-			if paid = amounts[e.amount][j]; e.end == Stopped && len(s.problem.Stops()) > 1 {
+			if paid = amounts[e.amount][j]; e.end == Stopped && e.amount != paidAlready && len(s.problem.Stops()) > 1 {
 				if tails == nil {
 					tails = s.rule.valuer.Run(n, p.to)
 				}
@@ -208,6 +216,9 @@ func (s *Stepper) payEndings() error {
 				s.point[k] = column[j]
 			}
 			return s.explain(s.point)
+		}
+		if s.problem.Average {
+			o = o.perUnitOfTime(s.walk.first)
 		}
 		if s.outcomes[e.path-s.first] = o; s.walk.Visit != nil {
 			s.step.close(e, p.to, j, paid)
@@ -222,6 +233,9 @@ func (step *Step) close(e *ending, points [][]float64, j int, paid float64) {
 		step.To[k][i] = column[j]
 	}
 	step.End[i], step.Paid[i] = e.end, paid
+	if step.Span[i] == 0 || e.amount == paidAlready {
+		return // its moves were made in full
+	}
 	step.Span[i] *= e.share
 	step.Cost[i] *= e.share
 	step.Decay[i] = 1 + e.share*(step.Decay[i]-1)

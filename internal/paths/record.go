@@ -3,6 +3,7 @@ package paths
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/policy"
@@ -88,10 +89,17 @@ func (j *job) follow(ctx context.Context, samples []Path) error {
 		age, cost float64
 	}
 	accounts, stride := make([]account, len(samples)), int(math.Ceil(max(1, j.life/walk.Step/momentsPerPath)))
+	var axes []int
+	for k := range len(j.start) - 1 {
+		axes = append(axes, k)
+	}
 	walk.Visit = func(step *Step) {
 		for i, k := range step.Path[:step.N] {
 			a, weight, end := &accounts[k], step.Weight[i]*step.Decay[i], step.End[i]
-			a.steps, a.age, a.cost = a.steps+1, a.age+step.Span[i], a.cost+step.Weight[i]*step.Cost[i]
+			if step.Span[i] > 0 {
+				a.steps++
+			}
+			a.age, a.cost = a.age+step.Span[i], a.cost+step.Weight[i]*step.Cost[i]
 			if end != Cut && end != Escaped {
 				a.cost += weight * step.Paid[i]
 			}
@@ -99,7 +107,11 @@ func (j *job) follow(ctx context.Context, samples []Path) error {
 			if scheme.problem.Horizon > 0 {
 				time = step.To[len(step.To)-1][i]
 			}
-			if samples[k].End = end; end != Running || a.steps%stride == 0 {
+			moved := step.Span[i] == 0 && slices.ContainsFunc(axes, func(k int) bool { return step.From[k][i] != step.To[k][i] })
+			if p := &samples[k]; moved && p.Points[len(axes)][len(p.Cost)-1] < time && end == Running {
+				p.add(step.From, i, time, step.Weight[i], a.cost-step.Weight[i]*step.Cost[i])
+			}
+			if samples[k].End = end; end != Running || moved || step.Span[i] > 0 && a.steps%stride == 0 {
 				samples[k].add(step.To, i, time, weight, a.cost)
 			}
 		}

@@ -69,7 +69,7 @@ func (r *Sampler) pilot(ctx context.Context, unit float64) error {
 			if r.shown = r.walk.Limit; cut > mostly*pilotPaths {
 				r.shown = min(r.shown, unitsShown*unit)
 			}
-			r.walk.Step = max(r.walk.Step/stepsPerLife, min(r.walk.Step, r.age/stepsPerLife))
+			r.walk.Step = r.scheme.allowedStep(max(r.walk.Step/stepsPerLife, min(r.walk.Step, r.age/stepsPerLife)))
 			return err
 		}
 	}
@@ -104,11 +104,13 @@ func (r *Sampler) Visit(ctx context.Context, paths int, visit func(point []float
 			// and so fills the layer that the shifted barriers keep all others out of.
 			const strata = 64 // places along that way, one for each path in turn
 			along := 1.0
-			if end != Running {
+			if p.Discrete {
+				along = 0
+			} else if end != Running {
 				along = 1 - math.Sqrt((float64(step.Path[i]%strata)+0.5)/strata)
 			}
 			for k := range at {
-				if at[k] = step.To[k][i]; along < 1 && k >= len(p.Regimes) {
+				if at[k] = step.To[k][i]; along < 1 && k >= len(p.Regimes) || p.Discrete {
 					at[k] = step.From[k][i] + along*(at[k]-step.From[k][i])
 				}
 			}
@@ -129,7 +131,7 @@ func (r *Sampler) Samples(ctx context.Context, n int) (samples []Path, err error
 	for k := range n {
 		s := &simulator{Options: Options{Samples: 1, Seed: uint64(k)}, scheme: r.scheme}
 		j := &job{simulator: s, start: r.starts[k%len(r.starts)], life: life, limit: r.shown}
-		j.best.Step = min(r.walk.Step, life/momentsPerPath)
+		j.best.Step = r.scheme.allowedStep(min(r.walk.Step, life/momentsPerPath))
 		if err := j.recordSamples(ctx); err != nil {
 			return nil, err
 		}

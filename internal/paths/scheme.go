@@ -86,7 +86,7 @@ func NewScheme(p *policy.Policy, features Features) (*Scheme, error) {
 	}
 	b.normals = d.Draws()
 	b.step = d.Step(b.span, expr.Apply(expr.Sqrt, b.span.Div(merged)), b.normals)
-	b.compile(expr.Input{Var: dt, Uniform: true}, expr.Input{Var: merged, Uniform: true})
+	b.compile(expr.Input{Var: dt, Uniform: len(p.Problem.Dates) == 0}, expr.Input{Var: merged, Uniform: true})
 	return b.Scheme, nil
 }
 
@@ -101,7 +101,7 @@ func (b *schemeBuilder) compile(uniform ...expr.Input) {
 		}
 	}
 	held := weight
-	if b.Discount.Is(0) {
+	if !b.discounted() {
 		held = g.Const(1)
 	}
 	clock, total := p.Time.Add(b.span), cost.Add(held.Mul(paid))

@@ -98,6 +98,9 @@ func Simulate(ctx context.Context, p *policy.Policy, starts [][]float64, o Optio
 func largestValue(p *policy.Policy, starts [][]float64) (scale float64) {
 	const ofTypical = 1e-3 // the least scale, as a share of the median size at the nodes
 	const sampled = 1001   // the nodes that give that median
+	if p.Problem.Average {
+		return math.Abs(p.Average)
+	}
 	valuer := p.Valuer()
 	for _, start := range starts {
 		scale = max(scale, math.Abs(valuer.Run(1, policy.Single(start))[0]))

@@ -30,6 +30,8 @@ type Walk struct {
 	// Every so often, a path whose weight is small plays Russian roulette. The scale is that of the value.
 	every, scale float64
 
+	first float64 // the relative value at the start, if the objective is a long-run average
+
 	table *table // nil asks the policy at every step
 }
 
@@ -58,6 +60,15 @@ type Outcome struct {
 // Total returns the cost less the control variate.
 func (o Outcome) Total() float64 { return o.Cost + o.Tail - o.Control }
 
+// perUnitOfTime returns the path's estimate of the long-run average, given the relative value at its start. Any bounded
+// relative value leaves the limit as it is, and the right one makes the mean exact at every age.
+func (o Outcome) perUnitOfTime(first float64) Outcome {
+	if o.Age > 0 {
+		o.Cost, o.Control, o.Tail = (o.Cost+o.Tail-first)/o.Age, o.Control/o.Age, 0
+	}
+	return o
+}
+
 // A Step is one step of N paths, by columns, valid during the visit. A path's cost from From is
 // Cost + Decay·(its cost from To), and the latter is Paid if it has ended.
 type Step struct {
@@ -66,7 +77,7 @@ type Step struct {
 	From, To [][]float64 // points; a path that exits ends exactly on the boundary
 	Noise    [][]float64 // σ dW, by state
 	Weight   []float64   // the discount factor from the path's start to From
-	Span     []float64   // the time that passed; 0 for a path that stopped at From
+	Span     []float64   // the time that passed; 0 for moves, and for a path that stopped at From
 	Decay    []float64
 	Cost     []float64
 	End      []End
@@ -89,6 +100,7 @@ type Stepper struct {
 	rule    *ruleSource
 	lookup  *tableSource
 	wall    *wall.Tester // nil if there is none
+	mover   *mover       // nil if there are no moves
 
 	n       int
 	lanes   [expr.Block]lane
@@ -132,6 +144,11 @@ func (c *Scheme) Stepper() *Stepper {
 	s.filled, s.pending = s.in[len(s.in)-2-len(c.fields):], newPending(c)
 	if w := wall.New(c.problem); w != nil {
 		s.wall = w.Tester()
+	}
+	if c.problem.Moving() {
+		if s.addMover(); len(c.problem.Dates) > 0 {
+			s.in[len(s.in)-2] = s.mover.span
+		}
 	}
 	if c.features.Visit {
 		s.step = &Step{From: policy.Columns(len(s.points)), To: policy.Columns(len(s.points))}
@@ -183,15 +200,21 @@ func (s *Stepper) start(path int) {
 	s.totals[weightColumn][i], s.ended[i] = 1, Running
 	s.lanes[i] = lane{path: path, key: vec.Mix(vec.Mix(s.walk.Seed) + uint64(path)), born: s.totals[clockColumn][i]}
 	s.streams.Seed(i, s.lanes[i].key)
-	s.startRegimes(i)
+	if s.startRegimes(i); s.mover != nil {
+		s.startMoves(i)
+	}
 	s.setNextEvent(i)
 }
 
 // advance takes one step on every lane.
 func (s *Stepper) advance(from source) error {
+	if s.mover == nil {
+		copy(s.filled, from.fill(s.n, s.points, s.regime))
+	} else if err := s.beforeStep(from); err != nil || s.n == 0 {
+		return err
+	}
 	n := s.n
 	s.draw()
-	copy(s.filled, from.fill(n, s.points, s.regime))
 	out := s.machine.Run(n, s.in)
 	if err := s.checkWall(out); err != nil {
 		return err
@@ -201,7 +224,7 @@ func (s *Stepper) advance(from source) error {
 	for i := vec.FirstNotPositive(uneventful); i < n; i += 1 + vec.FirstNotPositive(uneventful[i+1:]) {
 		s.events = append(s.events, i)
 	}
-	if s.pending.n+len(s.events) > expr.Block {
+	if s.pending.n+len(s.events) > expr.Block || s.problem.Discrete {
 		if err := s.payEndings(); err != nil {
 			return err
 		}
@@ -216,6 +239,11 @@ func (s *Stepper) advance(from source) error {
 	}
 	for k, column := range s.columns[:s.carried] {
 		copy(column, out[k])
+	}
+	if s.problem.Discrete {
+		if err := s.endPeriod(); err != nil {
+			return err
+		}
 	}
 	for _, i := range s.events {
 		if s.ended[i] == Running {
@@ -233,6 +261,26 @@ func (s *Stepper) advance(from source) error {
 		}
 	}
 	return nil
+}
+
+// beforeStep makes the moves that are due, as a step that takes no time, and fills in the fields.
+func (s *Stepper) beforeStep(from source) error {
+	if err := s.payEndings(); err != nil {
+		return err
+	}
+	if s.walk.Visit != nil {
+		s.recordStep(nil)
+	}
+	ended, moved, err := s.makeMoves(from)
+	if err == nil && moved && s.walk.Visit != nil {
+		err = s.visit()
+	}
+	for _, i := range slices.Backward(ended) {
+		s.remove(i)
+	}
+	copy(s.filled, s.mover.held)
+	s.runTimers()
+	return err
 }
 
 // ErrCrash reports a path that runs into a wall.
@@ -312,9 +360,10 @@ func (s *Stepper) remove(i int) {
 	s.streams.Move(i, last)
 }
 
+// recordStep begins the record of a step, given the program's outputs. With none it takes no time.
 func (s *Stepper) recordStep(out [][]float64) {
 	step := s.step
-	step.N, step.Noise = s.n, out[s.outputs.cost+1:]
+	step.N, step.Noise = s.n, nil
 	for i := range s.n {
 		step.Path[i], step.Paid[i] = s.lanes[i].path, 0
 	}
@@ -322,6 +371,13 @@ func (s *Stepper) recordStep(out [][]float64) {
 		copy(step.From[k], column[:s.n])
 	}
 	copy(step.Weight, s.totals[weightColumn][:s.n])
+	if out == nil {
+		clear(step.Span)
+		clear(step.Cost)
+		vec.Fill(step.Decay, 1)
+		return
+	}
+	step.Noise = out[s.outputs.cost+1:]
 	copy(step.Span, out[s.outputs.span])
 	copy(step.Decay, out[s.outputs.decay])
 	copy(step.Cost, out[s.outputs.cost])

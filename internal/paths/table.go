@@ -37,7 +37,10 @@ func newTable(ctx context.Context, pool *par.Pool, d *dynamics, cells int, coars
 		axes = append(axes, mesh.Axis{Nodes: r.Values})
 		budget /= float64(len(r.Values))
 	}
-	if p.Horizon > 0 {
+	if p.Discrete && p.Horizon > 0 {
+		clock = partition{centersOf(0, p.Horizon, int(p.Horizon), math.Floor), expr.Apply(expr.Floor, p.Time.Plus(0.5)).Min(p.Graph.Const(p.Horizon - 1))}
+		budget /= p.Horizon
+	} else if p.Horizon > 0 {
 		const timeCoarsening = 3 // a policy varies less in time than along a state
 		n := max(1, math.Pow(budget, 1/float64(len(p.States)+1))/timeCoarsening)
 		budget /= n
@@ -142,7 +145,7 @@ func (t *table) tabulate(ctx context.Context, pool *par.Pool, d *dynamics, cente
 				t.rows[(lo+i)*t.width+f] = x
 			}
 		}
-		if d.margin != nil && d.problem.Horizon > 0 {
+		if d.margin != nil && d.problem.Stepped() {
 			t.delayStopping(w.source, w.points, lo, hi, timeCells)
 		}
 	})

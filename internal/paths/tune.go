@@ -59,6 +59,10 @@ func (j *job) tune(ctx context.Context) error {
 			j.explainBias(b)
 			return nil
 		}
+		if j.scheme.problem.Discrete { // the table is all that can be refined
+			j.refineTable(true, false)
+			continue
+		}
 		biased := least > dueBias && j.cells > 0
 		if j.refineTable(biased, noise > dueNoise); biased {
 			dueBias, dueNoise = math.Inf(1), math.Inf(1)

@@ -43,6 +43,9 @@ func NewHamiltonian(p *problem.Problem) *Hamiltonian {
 	return v.Hamiltonian
 }
 
+// ValueVar returns the variable that stands for v in the means of an Actor.
+func ValueVar(p *problem.Problem) *expr.Node { return jetOperand{problem: p}.Value() }
+
 // A jetOperand is the problem.Operand of a Surface. It takes as 0 whatever no action multiplies, and notes in the
 // Hamiltonian the derivatives that remain.
 type jetOperand struct {

@@ -68,7 +68,8 @@ type Offer struct {
 	Cost   []float64   // beside leaving the state as it is; +Inf where the move is not available
 	Choice [][]float64 // by variable
 	To     [][]float64 // by regime and state; NaN for one that chance decides
-	Stop   []float64   // what stopping instead would lose
+
+	Stopping, Stop []float64 // the cost of stopping instead, and what that would lose
 }
 
 // choiceReach cuts an unbounded choice, as a multiple of 1 + Σ|x|. The mesh holds it in long before that.
@@ -109,7 +110,7 @@ func (m *Mover) offer(k, n int) *Offer {
 	}
 	means, _ := own.Run(n, slices.Concat(m.points, own.last), gibbs.Heat{})
 	out := own.machine.Run(n, slices.Concat(m.points, means[1:]))
-	o.Cost, o.Choice, o.To = means[0], means[1:], out[outTo:]
+	o.Cost, o.Choice, o.To, o.Stopping = means[0], means[1:], out[outTo:], out[outStop]
 	for i, stop := range out[outStop][:n] {
 		o.Stop[i] = stop - m.jet.Value[i] - o.Cost[i]
 	}
