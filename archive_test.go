@@ -126,7 +126,7 @@ func TestLoadRefusesWhatItCannotTrust(t *testing.T) {
 	succeeded(0, os.WriteFile(cut, succeeded(os.ReadFile(grid))[:3000], 0o600))
 	for path, part := range map[string]string{
 		cut: "cut short",
-		rewritten(t, grid, data.Array{Name: "version", Values: 3}):                  "a newer lehr",
+		rewritten(t, grid, data.Array{Name: "version", Values: 99}):                 "a newer lehr",
 		rewritten(t, grid, data.Array{Name: "version"}):                             "not a result",
 		rewritten(t, grid, data.Array{Name: "value"}):                               `no array "value"`,
 		rewritten(t, grid, data.Array{Name: "state_x", Values: []float64{1, 2}}):    "should have 5",

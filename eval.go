@@ -2,7 +2,10 @@ package lehr
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/backend"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/par"
@@ -41,6 +44,7 @@ type Evaluation struct {
 	// that an impulse chooses or moves, with NaN where that has no meaning. All are nil unless the model has impulses.
 	Impulse    []string
 	Choose, To map[string][]float64
+	Events     []EventColumns // one for each event of the model
 
 	// Error and ActionError are estimated for each Value and Action, if Errors were asked for. One that is unknown is +Inf.
 	Error         []float64
@@ -50,6 +54,33 @@ type Evaluation struct {
 	// Short names the points whose Error is above ten times the solution's Tol, as a share of the larger of their Value and
 	// its Scale. It is empty if there are none.
 	Short string
+}
+
+// EventColumns are the decisions in the event of that Name. Reached says which points lie on one of its dates, with no move before
+// it that stops or is left to chance. Stop is nil unless it allows stopping. Choose and To are as for impulses.
+type EventColumns = backend.EventColumns
+
+// MoveColumns returns the decisions on impulses and in events as named columns: "impulse", "choose_NAME" and "to_NAME", and for
+// each event "EVENT.stop", "EVENT.choose_NAME" and "EVENT.to_NAME".
+func (e *Evaluation) MoveColumns() (columns []data.Array) {
+	add := func(prefix string, choose, to map[string][]float64) {
+		for k, part := range []map[string][]float64{choose, to} {
+			for _, name := range slices.Sorted(maps.Keys(part)) {
+				columns = append(columns, data.Array{Name: prefix + []string{"choose_", "to_"}[k] + name, Values: part[name]})
+			}
+		}
+	}
+	if e.Impulse != nil {
+		columns = append(columns, data.Array{Name: "impulse", Values: e.Impulse})
+		add("", e.Choose, e.To)
+	}
+	for _, event := range e.Events {
+		if event.Stop != nil {
+			columns = append(columns, data.Array{Name: event.Name + ".stop", Values: event.Stop})
+		}
+		add(event.Name+".", event.Choose, event.To)
+	}
+	return columns
 }
 
 // EvalColumns is Eval for many points of a model, given as one column for each of the problem's Coordinates.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -100,8 +99,8 @@ func (t *Table) Probes() []Probe {
 	return t.labeled
 }
 
-// Save writes the coordinates, "value", the actions, "stop", "opponent_stop", and then any "error" and each action's "error_NAME":
-// as columns of a .csv file, or as arrays of a .npz file.
+// Save writes the coordinates, "value", the actions, "relative", the MoveColumns, "stop", "opponent_stop", and then any "error"
+// and each action's "error_NAME": as columns of a .csv file, or as arrays of a .npz file.
 func (t *Table) Save(path string) error {
 	var at, actions []data.Array
 	for k, name := range t.Coordinates {
@@ -126,13 +125,8 @@ func (t *Table) Save(path string) error {
 	if t.Relative != nil {
 		columns = append(columns, result.Beside(own, "relative", t.Relative))
 	}
-	if t.Impulse != nil {
-		columns = append(columns, result.Beside(own, "impulse", t.Impulse))
-	}
-	for k, part := range []map[string][]float64{t.Choose, t.To} {
-		for _, name := range slices.Sorted(maps.Keys(part)) {
-			columns = append(columns, result.Beside(columns, []string{"choose_", "to_"}[k]+name, part[name]))
-		}
+	for _, column := range t.MoveColumns() {
+		columns = append(columns, result.Beside(columns, column.Name, column.Values))
 	}
 	if t.Stop != nil {
 		columns = append(columns, result.Beside(own, "stop", t.Stop))

@@ -12,10 +12,10 @@ import (
 const layers = `
 	fault par vec shortfall budget
 	expr descent data model examples sweep report/page
-	gibbs linear mesh nn result chain
+	gibbs law linear mesh nn result chain
 	sample
 	problem mdp flow chain/chaintest
-	axis coeff riccati wall
+	axis coeff moves riccati wall
 	farfield feature
 	geometry stencil
 	grid policy sde

@@ -73,7 +73,7 @@ func (l layout) maps(s *backend.GridSolution, prefix string) (value data.Array, 
 		others = append(others, data.Array{Name: "stop", Values: arranged(l, extras.Stopped), Shape: l.shape})
 	}
 	if len(l.Impulses) > 0 {
-		which, err := s.Impulses()
+		which, err := s.Policy.ImpulsesAtNodes()
 		if err != nil {
 			return value, nil, nil, err
 		}

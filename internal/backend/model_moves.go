@@ -4,11 +4,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/mesh"
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/problem"
-	"github.com/lehr-solver/lehr/internal/sample"
 )
 
 // with returns the model of a variant of its problem.
@@ -54,9 +54,9 @@ func (e *Evaluation) setImpulses(p *problem.Problem, d *policy.Impulses) {
 				}
 			}
 		}
-		for k, x := range p.Vars()[:len(m.To)] {
-			if m.To[k] != x {
-				e.To[x.Name] = d.To[k]
+		for _, name := range movedStates(p, m) {
+			for k := name.First; k < name.First+name.Size; k++ {
+				e.To[p.Vars()[k].Name] = d.To[k]
 			}
 		}
 	}
@@ -67,75 +67,77 @@ func (e *Evaluation) setImpulses(p *problem.Problem, d *policy.Impulses) {
 	}
 }
 
-// impulseAt returns the impulse at point i of an evaluation that has them. It has no name if the policy waits.
-func (e *Evaluation) impulseAt(p *problem.Problem, i int) *Move {
-	index := slices.IndexFunc(p.Impulses, func(m *problem.Move) bool { return m.Name == e.Impulse[i] })
-	if index < 0 {
-		return &Move{}
-	}
-	m, choice, to := p.Impulses[index], [][]float64(nil), [][]float64(nil)
-	for _, x := range m.ChoiceVars() {
-		choice = append(choice, e.Choose[x.Name])
-	}
-	for _, x := range p.Vars()[:len(m.To)] {
-		if to = append(to, e.To[x.Name]); e.To[x.Name] == nil {
-			to[len(to)-1] = e.Value // any column will do for a state that no impulse moves
-		}
-	}
-	return new(moveOf(p, m, choice, to, i))
+// EventColumns are a policy's decisions in one event at many points.
+type EventColumns struct {
+	Name       string
+	Reached    []bool               // the point is on one of its dates, and no move before it stops or is left to chance
+	Stop       []bool               // nil unless the event allows stopping
+	Choose, To map[string][]float64 // by variable; NaN where the move is not made
 }
 
-// moveOf names entry i of a move's choice and destination. It leaves out the states that stay, and those that chance decides.
-func moveOf(p *problem.Problem, m *problem.Move, choice, to [][]float64, i int) Move {
+// setEvents gives an evaluation the columns of the decisions in each event.
+func (e *Evaluation) setEvents(p *problem.Problem, events []policy.Event) {
+	for index, d := range events {
+		m := p.Events[index]
+		c := EventColumns{Name: m.Name, Reached: d.Reached, Choose: map[string][]float64{}, To: map[string][]float64{}}
+		if m.Stop != nil {
+			c.Stop = d.Stop
+		}
+		for k, x := range m.ChoiceVars() {
+			c.Choose[x.Name] = d.Choice[k]
+		}
+		for _, name := range movedStates(p, m) {
+			for k := name.First; k < name.First+name.Size; k++ {
+				c.To[p.Vars()[k].Name] = d.To[k]
+			}
+		}
+		e.Events = append(e.Events, c)
+	}
+}
+
+// movesAt returns the moves at point i of an evaluation. The impulse has no name if the policy waits.
+func (e *Evaluation) movesAt(p *problem.Problem, i int) (impulse *Move, events []Move) {
+	if e.Impulse != nil {
+		impulse = &Move{}
+		if index := slices.IndexFunc(p.Impulses, func(m *problem.Move) bool { return m.Name == e.Impulse[i] }); index >= 0 {
+			*impulse = moveOf(p, p.Impulses[index], e.Choose, e.To, i)
+		}
+	}
+	for index, c := range e.Events {
+		if !c.Reached[i] {
+			continue
+		}
+		made := Move{Name: c.Name}
+		if c.Stop == nil || !c.Stop[i] {
+			made = moveOf(p, p.Events[index], c.Choose, c.To, i)
+		}
+		if c.Stop != nil {
+			made.Stop = &c.Stop[i]
+		}
+		events = append(events, made)
+	}
+	return impulse, events
+}
+
+// movedStates returns those that a move changes, but for those that chance decides.
+func movedStates(p *problem.Problem, m *problem.Move) []problem.Name {
 	vars := p.Vars()
-	moved := slices.DeleteFunc(slices.Clone(p.StateNames), func(n problem.Name) bool {
+	return slices.DeleteFunc(slices.Clone(p.StateNames), func(n problem.Name) bool {
 		own := m.To[n.First:][:n.Size]
 		return slices.Equal(own, vars[n.First:][:n.Size]) || slices.ContainsFunc(own, m.Random)
 	})
-	return Move{Name: m.Name, Choose: Named(m.ChoiceNames, choice, i), To: Named(moved, to, i)}
 }
 
-// eventsAt returns what the policy does in the events at a point's time. The list ends with one that stops, or whose outcome is
-// left to chance.
-func (s *ModelSolution) eventsAt(point []float64) (made []Move, err error) {
-	p, time := s.Policy.Problem, len(point)-1
-	date, ok := p.DateAt(point[time])
-	if !ok {
-		return nil, nil
-	}
-	mover, err := s.Policy.Mover()
-	if err != nil {
-		return nil, err
-	}
-	point = slices.Clone(point)
-	for done, event := range date.Events {
-		point[time] = p.Instant(date, done+1)
-		o := mover.Event(event, 1, policy.Single(point))
-		if o.Stop[0] <= 0 {
-			return append(made, Move{Name: o.Move.Name, Stop: new(true)}), nil
+// moveOf names entry i of a move's choice and destination.
+func moveOf(p *problem.Problem, m *problem.Move, choose, to map[string][]float64, i int) Move {
+	columns := func(vars []*expr.Node, byName map[string][]float64) (all [][]float64) {
+		for _, x := range vars {
+			all = append(all, byName[x.Name])
 		}
-		if made = append(made, moveOf(p, o.Move, o.Choice, o.To, 0)); o.Move.Stop != nil {
-			made[done].Stop = new(false)
-		}
-		if copy(point, sample.Row(o.To, 0)); slices.ContainsFunc(point, math.IsNaN) {
-			break
-		}
+		return all
 	}
-	return made, nil
-}
-
-// Impulses returns, for each node at time 0, the number of the impulse that is made there, counted from 1, or else 0.
-func (s *GridSolution) Impulses() ([]float64, error) {
-	mover, err := s.Policy.Mover()
-	if err != nil {
-		return nil, err
+	return Move{
+		Name: m.Name, Choose: Named(m.ChoiceNames, columns(m.ChoiceVars(), choose), i),
+		To: Named(movedStates(p, m), columns(p.Vars(), to), i),
 	}
-	which := make([]float64, s.Result.Mesh.Size())
-	s.Policy.EachBlock(func(first, n int, points [][]float64) {
-		best, _ := mover.Impulses(n, points)
-		for i, k := range best {
-			which[first+i] = float64(k + 1)
-		}
-	})
-	return which, nil
 }

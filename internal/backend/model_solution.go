@@ -80,12 +80,10 @@ func (s *ModelSolution) EvalWith(ctx context.Context, at []Point, estimate Estim
 		return nil, err
 	}
 	probes := e.rows(s.Policy.Problem)
-	for i := 0; i < len(probes) && err == nil; i++ {
-		if probes[i].At = at[i]; probes[i].Impulse == nil || probes[i].Impulse.Name == "" {
-			probes[i].Events, err = s.eventsAt(points[i])
-		}
+	for i := range probes {
+		probes[i].At = at[i]
 	}
-	return probes, err
+	return probes, nil
 }
 
 // An Evaluation holds the answers at many points, by columns. It converts to lehr.Evaluation.
@@ -98,6 +96,7 @@ type Evaluation struct {
 	Relative      []float64
 	Impulse       []string
 	Choose, To    map[string][]float64
+	Events        []EventColumns
 	Error         []float64
 	ActionError   [][]float64
 	RelativeError []float64
@@ -133,7 +132,12 @@ func (s *ModelSolution) evaluation(ctx context.Context, pool *par.Pool, d *polic
 	p, e := s.Policy.Problem, &Evaluation{Value: d.Value, Stop: d.Stop, OpponentStop: d.OpponentStop}
 	if want.Actions {
 		e.ActionNames, e.Action = ActionColumns(p, d.Action)
+		events, err := s.Policy.Events(len(d.Value), points, d.Impulses)
+		if err != nil {
+			return nil, err
+		}
 		e.setImpulses(p, d.Impulses)
+		e.setEvents(p, events)
 	}
 	if p.Average {
 		e.Relative, e.Value = d.Value, slices.Repeat([]float64{p.Sign*s.Policy.Average + 0}, len(d.Value))
@@ -230,9 +234,7 @@ func (e *Evaluation) rows(p *problem.Problem) []Probe {
 				probe.RelativeError = Finite(e.RelativeError[i])
 			}
 		}
-		if e.Impulse != nil {
-			probe.Impulse = e.impulseAt(p, i)
-		}
+		probe.Impulse, probe.Events = e.movesAt(p, i)
 	}
 	return probes
 }

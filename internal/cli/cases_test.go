@@ -61,7 +61,7 @@ func TestCases(t *testing.T) {
 		stem, folder := strings.TrimSuffix(path, ".json"), filepath.Base(filepath.Dir(path))
 		t.Run(folder+"/"+filepath.Base(stem), func(t *testing.T) {
 			switch {
-			case (folder == "trust" || folder == "control" || folder == "desk") && testing.Short():
+			case slices.Contains([]string{"trust", "control", "desk", "moves", "periods", "populations"}, folder) && testing.Short():
 				t.Skip("takes seconds")
 			case folder != "high":
 				t.Parallel()
@@ -150,6 +150,7 @@ func (c *knownCase) run(t *testing.T, stem string, more ...string) {
 	}
 	c.checkInfinite(t, got.probes())
 	c.checkOwnErrors(t, &got)
+	c.checkImpulses(t, got.Probes)
 	c.checkFields(t, append(got.probes(), got.Means), append(c.probes(), c.Means))
 	c.checkActions(t, got.probes(), c.probes())
 	_, hasError := keys["error"]
@@ -292,7 +293,7 @@ func (c *knownCase) exactTo() float64 {
 
 func (c *knownCase) checkFields(t *testing.T, got, want []object) {
 	for _, key := range keysIn(want) {
-		if key == "at" || key == "action" {
+		if key == "at" || key == "action" || key == "impulse" {
 			continue
 		}
 		if off, scale := miss(t, key, got, want); off > cmp.Or(c.Looser[key], c.Within, 2*c.tol())*scale {
@@ -320,6 +321,23 @@ func (c *knownCase) checkActions(t *testing.T, got, want []object) {
 		}
 		if share := off / max(size, 0.01); share > c.ActionWithin {
 			t.Errorf("the action %s is off by %.1e", name, share)
+		}
+	}
+}
+
+func (c *knownCase) checkImpulses(t *testing.T, got []object) {
+	for i, probe := range c.Probes {
+		_, stated := probe["impulse"]
+		want, _ := probe["impulse"].(object)
+		made, _ := got[i]["impulse"].(object)
+		if stated && made["name"] != want["name"] {
+			t.Fatalf("the impulse is %v, want %v", made, want)
+		}
+		targets, _ := want["to"].(object)
+		for name, to := range targets {
+			if x := made["to"].(object)[name].(float64); math.Abs(x-to.(float64)) > c.ActionWithin*max(math.Abs(to.(float64)), 0.1) {
+				t.Errorf("the impulse goes to %s = %v, want %v", name, x, to)
+			}
 		}
 	}
 }

@@ -165,7 +165,7 @@ const betweenTimes refine.SourceName = "interpolation"
 // addTimeInterpolation leaves each saved time out in turn, and sees how far the others miss it. Nothing is interpolated
 // across a date, so each run of times between two dates stands alone.
 func (b *builder) addTimeInterpolation(value *mesh.Surface, p *pooler) {
-	if value.Times == nil {
+	if !b.model.Stepped() { // every period is saved
 		return
 	}
 	axis, miss := value.TimeAxis(), vec.Make[float64](value.Mesh.Size())

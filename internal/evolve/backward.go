@@ -44,7 +44,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 	parts := steps * min(math.Exp(max(-g.Limits.Discount*g.Horizon, 0)), mostGrowth)
 	goal.Gap, goal.Share, goal.Local = goal.Gap/parts, goal.Share/parts, goal.Local/steps
 
-	field, kept := grid.Field{Group: 1}, keptSteps(times, g.Options.Times)
+	field, kept := grid.Field{Group: 1}, keptSteps(times, g.Options.Times, g.SlicesBetweenDates())
 	keep := func(t float64) {
 		slice := vec.Make[float64](len(last))
 		vec.Axpy(slice, 2, fine.now)
@@ -88,7 +88,7 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 
 // keptSteps reports after which steps a result holds the value: an even selection, each date with a few steps of the
 // interval after it, and those around each probe.
-func keptSteps(times []axis.Date, probes []float64) []bool {
+func keptSteps(times []axis.Date, probes []float64, between int) []bool {
 	steps := len(times) - 1
 	kept, dates := make([]bool, len(times)), []int{0}
 	spread := func(from, to, count int) {
@@ -106,7 +106,7 @@ func keptSteps(times []axis.Date, probes []float64) []bool {
 		dates = []int{0, steps}
 	}
 	for j, to := range dates[1:] {
-		spread(dates[j], to, max(grid.KeptSlices*(to-dates[j])/steps, grid.SlicesPerDate-2))
+		spread(dates[j], to, max(grid.KeptSlices*(to-dates[j])/steps, between))
 	}
 	for _, t := range probes {
 		at := slices.IndexFunc(times, func(d axis.Date) bool { return d.Time <= t })

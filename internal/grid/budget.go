@@ -41,6 +41,16 @@ const (
 	KeptDates     = 64 // up to this many dates
 )
 
+// SlicesBetweenDates returns how many times a result holds from one date to the next, at least. An event leaves a kink that
+// spreads fast, so a small grid holds more.
+func (g *Grid) SlicesBetweenDates() int {
+	const numbers, most = 1 << 19, 32 // in all those slices together, and the most of them for one date
+	if len(g.Dates) == 0 {
+		return SlicesPerDate - 2
+	}
+	return min(max(numbers/(len(g.Dates)*g.Mesh.Size()), SlicesPerDate-2), most)
+}
+
 // NearProbe is the number of steps on each side of one of Options.Times from which slices are kept.
 const NearProbe = 4
 

@@ -29,6 +29,9 @@ func stencilOf(axis Axis, cell, width int) stencil {
 		for hi > cell && joined(lo-1) && cell-lo < width {
 			lo--
 		}
+		if hi == cell && cell == n-2 { // the last node has no cell of its own
+			hi++
+		}
 		s.width = min(hi-lo+1, width)
 		first = max(lo, min(cell+1-width/2, hi+1-s.width))
 	}

@@ -26,7 +26,7 @@ type dynamics struct {
 	timers int           // the number of those that have a rate
 	rates  *expr.Program // of those, from a point and the fields
 
-	// fields are the variables that a source fills: one for each of means, then kl, slopes, the offer and margin, where there are such.
+	// fields are the variables that a source fills: one for each of means, then kl, slopes, the impulse and margin, where there are such.
 	fields []*expr.Node
 	means  []*expr.Node
 	value  *expr.Node // the one of them that is the policy's value, or nil
@@ -34,7 +34,7 @@ type dynamics struct {
 	slopes []*expr.Node // by state: the value's gradient, where there is noise to cancel
 	margin *expr.Node   // what stopping would lose the player who is nearest to it
 
-	offer       int   // the index of the field that is not positive where an impulse is made, or -1
+	offer       int   // the index of the field that holds the index of the impulse to make, or -1; its choice follows
 	slopeFields []int // by state: the index of its slope among the fields, or -1
 }
 
@@ -65,7 +65,9 @@ func newDynamics(p *policy.Policy, withSlopes bool) (*dynamics, error) {
 	}
 	if d.offer = -1; len(q.Impulses) > 0 {
 		d.offer = len(d.fields)
-		d.field()
+		for range 1 + q.MostChosen() {
+			d.field()
+		}
 	}
 	if len(q.Stops()) > 0 {
 		d.margin = d.field()
@@ -186,7 +188,7 @@ type ruleSource struct {
 	worker *policy.Worker
 	valuer *policy.Valuer
 	mover  *policy.Mover // nil without impulses
-	offers []float64
+	offers [][]float64
 	out    [][]float64
 	order  int
 }
@@ -195,6 +197,7 @@ func (d *dynamics) ruleSource() *ruleSource {
 	s := &ruleSource{dynamics: d, worker: d.actor.Worker(), valuer: d.policy.Valuer()}
 	if d.offer >= 0 {
 		s.mover, _ = d.policy.Mover() // newDynamics has seen that there is no error
+		s.offers = policy.Columns(1 + d.problem.MostChosen())
 	}
 	for _, slope := range d.slopes {
 		if slope != nil {
@@ -219,12 +222,17 @@ func (s *ruleSource) fill(n int, points [][]float64, _ []float64) [][]float64 {
 		}
 	}
 	if s.mover != nil {
-		best, _ := s.mover.Impulses(n, points)
-		s.offers = s.offers[:0]
-		for _, k := range best {
-			s.offers = append(s.offers, float64(-k))
+		best, offers := s.mover.Impulses(n, points)
+		for _, column := range s.offers {
+			clear(column)
 		}
-		s.out = append(s.out, s.offers)
+		for i, k := range best {
+			s.offers[0][i] = float64(k)
+			for c := 0; k >= 0 && c < len(offers[k].Choice); c++ {
+				s.offers[1+c][i] = offers[k].Choice[c][i]
+			}
+		}
+		s.out = append(s.out, s.offers...)
 	}
 	if s.margin != nil {
 		s.valuer.Run(n, points)

@@ -91,7 +91,7 @@ func (c *Scheme) TimeScale(point []float64) float64 {
 		return periodsPerUnit
 	}
 	for i, s := range p.States {
-		x, box := point[len(p.Regimes)+i], c.policy.Box(i)
+		x, box := point[len(p.Regimes)+i], c.boxes[i]
 		reach := (box[1] - box[0]) / 2
 		if s.Log {
 			reach = x * min(mostLogWidth, math.Log(box[1]/box[0])/2)
@@ -104,6 +104,28 @@ func (c *Scheme) TimeScale(point []float64) float64 {
 		return unit
 	}
 	return 1
+}
+
+// waitingBoxes returns, for each state, the range of the nodes at which a policy makes no impulse.
+func waitingBoxes(p *policy.Policy) (boxes [][2]float64, err error) {
+	var which []float64
+	if len(p.Problem.Impulses) > 0 {
+		which, err = p.ImpulsesAtNodes()
+	}
+	for i := range p.Problem.States {
+		box, k := [2]float64{math.Inf(1), math.Inf(-1)}, len(p.Problem.Regimes)+i
+		for node, impulse := range which {
+			if m := p.Grid().Mesh; impulse == 0 {
+				x := m.Axes[k].Nodes[node/m.Strides()[k]%m.Dims()[k]]
+				box = [2]float64{min(box[0], x), max(box[1], x)}
+			}
+		}
+		if !(box[0] < box[1]) {
+			box = p.Box(i)
+		}
+		boxes = append(boxes, box)
+	}
+	return boxes, err
 }
 
 // FirstStep shortens a step for a policy that has a table. Its actions hold only within a cell, which even the longest step of

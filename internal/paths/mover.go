@@ -32,7 +32,7 @@ type mover struct {
 	chooser  *policy.Worker
 	atoms    map[[2]float64]*gibbs.Atoms // by the regimes' index and the time, if those are the whole point
 
-	due           [][]int     // the lanes of each move, and last of any impulse
+	due           [][]int     // the lanes of each move
 	open, changed []int       // lanes that may have more to do; those whose fields are out of date
 	some          [][]float64 // the points and the fields of some lanes, then the regimes' index
 	picks, shocks [][]float64
@@ -60,7 +60,7 @@ func (s *Stepper) addMover() {
 	m := &mover{held: columns(len(s.fields)), timers: columns(s.dynamics.timers), counts: columns(len(s.moves))}
 	own := columns(4)
 	m.span, m.date, m.done, m.inRow = own[0], own[1], own[2], own[3]
-	m.due, m.some, m.random = make([][]int, len(s.moves)+1), policy.Columns(len(s.points)+len(s.fields)+1), rand.New(&m.stream)
+	m.due, m.some, m.random = make([][]int, len(s.moves)), policy.Columns(len(s.points)+len(s.fields)+1), rand.New(&m.stream)
 	for _, own := range s.moves {
 		if m.machines, m.tilts = append(m.machines, own.program.Machine()), append(m.tilts, nil); own.drawn {
 			m.tilts[len(m.tilts)-1] = own.tilt.Machine()
@@ -114,7 +114,7 @@ func (s *Stepper) headForDate(i int) {
 	m := s.mover
 	if m.span[i], m.done[i] = s.walk.Step, -1; len(s.problem.Dates) > 0 && !s.problem.Discrete {
 		left, together := s.nextDate(i).Time-s.totals[clockColumn][i], float64(coarsest/s.walk.merge)
-		m.span[i] = max(left/(together*math.Ceil(left/(together*s.walk.Step))), stepRounding*s.walk.Step)
+		m.span[i] = max(left/(together*max(math.Ceil(left/(together*s.walk.Step)), 1)), stepRounding*s.walk.Step)
 	}
 }
 
@@ -187,8 +187,8 @@ func (s *Stepper) findDue(in [][]float64) bool {
 			}
 		}
 		switch date := s.nextDate(i); {
-		case s.offer >= 0 && m.held[s.offer][i] <= 0 && m.done[i] <= 0 && m.inRow[i] < impulsesInRow && (m.done[i] < 0 || len(date.Events) > 0):
-			next = len(s.moves)
+		case s.offer >= 0 && m.held[s.offer][i] >= 0 && m.done[i] <= 0 && m.inRow[i] < impulsesInRow && (m.done[i] < 0 || len(date.Events) > 0):
+			next = len(s.problem.Jumps) + int(m.held[s.offer][i])
 		case next >= 0 || m.done[i] < 0:
 		case m.done[i] == 0 && s.margin != nil && m.held[len(m.held)-1][i] <= 0:
 			s.finish(i, Stopped)
@@ -212,33 +212,16 @@ func (s *Stepper) findDue(in [][]float64) bool {
 
 // makeDue makes the moves that findDue has found.
 func (s *Stepper) makeDue() error {
-	m, first := s.mover, len(s.problem.Jumps)
-	if lanes := m.due[len(s.moves)]; len(lanes) > 0 {
-		best, offers := m.choices.Impulses(len(lanes), s.gather(lanes)[:len(s.points)])
-		for j, i := range lanes {
-			if m.inRow[i]++; best[j] < 0 { // a table took it for a point that is near
-				m.inRow[i] = impulsesInRow
-			}
-		}
-		for k := range offers {
-			m.due[first+k] = m.due[first+k][:0]
-			for j, i := range lanes {
-				for c := 0; best[j] == k && c < len(offers[k].Choice); c++ {
-					m.picks[c][len(m.due[first+k])] = offers[k].Choice[c][j]
-				}
-				if best[j] == k {
-					m.due[first+k] = append(m.due[first+k], i)
-				}
-			}
-			if err := s.make(first+k, m.due[first+k]); err != nil {
-				return err
-			}
-		}
-	}
-	for k, lanes := range m.due[:len(s.moves)] {
+	m := s.mover
+	for k, lanes := range m.due {
 		switch s.moves[k].Trigger {
 		case problem.AtWill:
-			continue
+			for j, i := range lanes {
+				m.inRow[i]++
+				for c := range s.moves[k].picks {
+					m.picks[c][j] = m.held[s.offer+1+c][i]
+				}
+			}
 		case problem.OnDates:
 			lanes = s.chooseInEvent(k, lanes)
 		}
@@ -276,6 +259,9 @@ func (s *Stepper) chooseInEvent(k int, lanes []int) []int {
 
 // make makes move k on some lanes. The picks of an impulse or an event must be set.
 func (s *Stepper) make(k int, lanes []int) error {
+	if len(lanes) == 0 {
+		return nil
+	}
 	m, own := s.mover, s.moves[k]
 	keys := make([]uint64, len(lanes))
 	for j, i := range lanes {

@@ -61,6 +61,9 @@ func (d *dynamics) addMoves(mean func(*expr.Node) *expr.Node) {
 				own.outputs[k] = mean(n)
 			}
 		}
+		if m.Trigger == problem.AtWill {
+			own.outputs = nearestAvailable(m, own.outputs, q.Vars()[:len(m.To)])
+		}
 		for _, s := range m.Shocks {
 			if m.Weight.Uses(s.Var.Vars()) { // it stands for the next value of a regime, and is even over those
 				own.most *= float64(len(s.Rule(0, false).Values))
@@ -68,6 +71,26 @@ func (d *dynamics) addMoves(mean func(*expr.Node) *expr.Node) {
 		}
 		d.moves = append(d.moves, own)
 	}
+}
+
+// nearestAvailable rewrites the outputs of an impulse for a choice that a table holds for a point nearby. It is moved into its
+// range, and nothing happens if the impulse's condition fails.
+func nearestAvailable(m *problem.Move, outputs, states []*expr.Node) []*expr.Node {
+	g, clamped := m.Amount.Graph(), map[*expr.Node]*expr.Node{}
+	for _, a := range m.Choose {
+		if lo, hi := a.Lo, a.Hi; lo != nil {
+			if a.Integer {
+				lo, hi = expr.Apply(expr.Floor, lo.Neg()).Neg(), expr.Apply(expr.Floor, hi)
+			}
+			clamped[a.Vars[0]] = a.Vars[0].Min(hi).Max(lo)
+		}
+	}
+	zero, one, within := g.Const(0), g.Const(1), expr.Substitution(clamped)
+	idle := append([]*expr.Node{outPaid: zero, outFactor: one, outExtra: zero, outEnded: zero, outWeight: one}, states...)
+	for k, n := range outputs {
+		idle[k] = m.When.If(within(n), idle[k])
+	}
+	return idle
 }
 
 // onlyJump returns the rate of a jump, and nil for any other move.

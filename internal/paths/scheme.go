@@ -22,6 +22,7 @@ type Scheme struct {
 	carried int // the states, the four totals, and the step's Memory
 	outputs outputs
 
+	boxes    [][2]float64 // by state, the range in which the process moves by itself
 	barriers []barrier
 	ends     *endings
 }
@@ -80,6 +81,9 @@ func NewScheme(p *policy.Policy, features Features) (*Scheme, error) {
 	}
 	g := p.Problem.Graph
 	b := &schemeBuilder{Scheme: &Scheme{dynamics: d, features: features, ends: newEndings(p.Problem)}, graph: g}
+	if b.boxes, err = waitingBoxes(p); err != nil {
+		return nil, err
+	}
 	dt, merged := g.Var("#dt"), g.Var("#merged")
 	if b.span = dt; features.Ragged && p.Problem.Horizon > 0 {
 		b.span = dt.Min(p.Problem.Time.Neg().Plus(p.Problem.Horizon)).Max(g.Const(0))

@@ -165,17 +165,7 @@ type Impulses struct {
 }
 
 func newImpulses(p *problem.Problem, n int) *Impulses {
-	blank := func(count int) (columns [][]float64) {
-		for range count {
-			columns = append(columns, slices.Repeat([]float64{math.NaN()}, n))
-		}
-		return columns
-	}
-	most := 0
-	for _, m := range p.Impulses {
-		most = max(most, len(m.ChoiceVars()))
-	}
-	return &Impulses{make([]int, n), blank(most), blank(len(p.Vars()) - 1)}
+	return &Impulses{make([]int, n), blank(p.MostChosen(), n), blank(len(p.Vars())-1, n)}
 }
 
 // set decides at a block of points, where the process is not over.
@@ -193,4 +183,21 @@ func (d *Impulses) set(m *Mover, first, n int, points [][]float64, over []float6
 			d.To[j][first+i] = column[i]
 		}
 	}
+}
+
+// ImpulsesAtNodes returns, for each node of the policy's grid at time 0, the number of the impulse that is made there, counted
+// from 1, or else 0.
+func (p *Policy) ImpulsesAtNodes() ([]float64, error) {
+	mover, err := p.Mover()
+	if err != nil {
+		return nil, err
+	}
+	which := make([]float64, p.Grid().Mesh.Size())
+	p.EachBlock(func(first, n int, points [][]float64) {
+		best, _ := mover.Impulses(n, points)
+		for i, k := range best {
+			which[first+i] = float64(k + 1)
+		}
+	})
+	return which, nil
 }

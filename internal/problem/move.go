@@ -262,3 +262,11 @@ func (p *Problem) EndsByMove() bool {
 func (p *Problem) Still() bool {
 	return len(p.Switches()) == 0 && !slices.ContainsFunc(p.States, func(s State) bool { return !s.Drift.Is(0) || len(s.Noise) > 0 })
 }
+
+// MostChosen returns the largest number of variables that an impulse chooses.
+func (p *Problem) MostChosen() (most int) {
+	for _, m := range p.Impulses {
+		most = max(most, len(m.ChoiceVars()))
+	}
+	return most
+}
