@@ -25,6 +25,7 @@ test-random: lehr $(VENV)/ready
 	$(QUICK) --states 1 --seed 0 --count 40 --unsolved-at-most 5
 	$(QUICK) --states 1 --seed 100 --count 20 --units --unsolved-at-most 3
 	$(QUICK) --states 2 --seed 200 --count 12
+	$(QUICK) --states 1 --seed 300 --count 12 --moves --unsolved-at-most 3
 	$(QUICK) --seed 7163 --count 1 # its probe stops on coarse grids, and should wait
 	$(QUICK) --seed 13132 --count 1 --seconds 2 # its probe stops until the time step is tiny
 	$(QUICK) --seed 51519 --count 1 # its costs and gains cancel in a well
@@ -33,7 +34,7 @@ test-random: lehr $(VENV)/ready
 
 # About twenty minutes. Another SEED gives fresh models, and those that are not ok are kept in .tools/random.
 random: lehr $(VENV)/ready
-	status=0; for batch in "--count 1000" "--count 300 --units"; do \
+	status=0; for batch in "--count 1000" "--count 300 --units" "--count 300 --moves"; do \
 		$(VENV)/bin/python bench/random_models.py $(TOOLS)/lehr --seed $(SEED) --keep $(TOOLS)/random $$batch || status=1; \
 	done; for kind in lq heston; do \
 		$(RICCATI) --seed $(SEED) --keep $(TOOLS)/random --kind $$kind --count 200 || status=1; \

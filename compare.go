@@ -16,8 +16,8 @@ import (
 type CompareOptions struct {
 	Options
 
-	// Policy holds a rule such as "u=-x" for each action of a model. Where the model may stop, the policy stops when that
-	// suits it best. For an MDP it is the path of one CSV file, with the columns state, action and optionally probability.
+	// Policy holds a rule such as "u=-x" for each action of a model. It may also have one for a choice of an impulse or an event.
+	// All else, such as when to stop or to make an impulse, is done as suits the policy best. For an MDP it is the path of one CSV file, with the columns state, action and optionally probability.
 	Policy []string
 
 	// Probabilities gives an MDP's policy by pair, in place of a file.
@@ -52,7 +52,7 @@ type Comparison struct {
 	// Atlas maps "value" and "optimum" at time 0, with "action_NAME" of the policy and "optimal_action_NAME".
 	// "occupancy" is the discounted time that the policy spends at each state, from the starting law, and "loss" is that
 	// times the rate at which it loses there. On a grid those two are densities. By (32), "loss" adds up to MeanLoss.
-	// A model with a wall or an opponent has neither.
+	// A model with a wall, an opponent, impulses, events, a long-run average, recursive utility or a horizon in periods has neither.
 	Atlas *Atlas `json:"-"`
 
 	problem *Problem
@@ -118,7 +118,7 @@ func (c *Comparison) inModel(ctx context.Context, d *backend.Model, o CompareOpt
 		return c.byNetworks(ctx, d, twin, o)
 	}
 	run := compare.OnGrid
-	if d.Wall != nil || d.Opposed() || d.OpponentStop != nil {
+	if !compare.MapsLoss(d.Problem) {
 		run = compare.BySolving
 	}
 	return c.fill(ctx, o.Options, d.Sign, func(j *backend.Job) (*compare.Result, error) { return run(j, d, twin) })

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lehr-solver/lehr"
 )
 
-var randomModels = flag.Int("models", 16, "how many random models TestSolveAgreesWithSimulate draws")
+var randomModels = flag.Int("models", 24, "how many random models TestSolveAgreesWithSimulate draws")
 
 // A draft is a random model in the making. Its value is finite whatever is drawn.
 type draft struct {
@@ -78,7 +79,53 @@ func (d *draft) action() (noise string) {
 	return noise
 }
 
-func randomModel(seed uint64) *draft {
+// moves adds some of each kind that a model in continuous time can have. They change x, and stay within any range.
+func (d *draft) moves(horizon bool) {
+	d.add(`shocks.Y = { %s }`, d.pick(`uniform = [0, 1]`, `values = [0.1, 0.8], weights = [2, 1]`))
+	kinds := 1 + d.IntN(7)
+	if kinds&1 != 0 {
+		d.add(`jumps.N = { rate = "%s", amount = "%s0.2*Y" }`, d.pick("1.5", "1 + sin(x_)", "exp(-u^2)"), d.sign)
+		k := slices.IndexFunc(d.lines, func(line string) bool { return strings.HasPrefix(line, "dynamics.dx") })
+		d.lines[k] = strings.TrimSuffix(d.lines[k], `"`) + fmt.Sprintf(` + %s*dN"`, d.pick("(0.5 + Y - x)", "Y*(1 - x)"))
+	}
+	if kinds&2 != 0 || kinds == 4 && !horizon {
+		d.add(`impulses.reset = { %s, amount = "%s%v" }`, d.pick(`to = { x = "0.9" }`, `to = { x = "0.7 + Y/2" }`,
+			`choose = { q = { range = [0.5, 1.5] } }, to = { x = "q" }`), d.sign, d.between(0.05, 0.2))
+	}
+	if kinds&4 != 0 && horizon {
+		d.add(`events.date = { at = { every = 0.23 }, %s }`, d.pick(`to = { x = "(x + 0.5 + Y)/2" }`, `stop = "`+d.sign+`(1.4 - x_)"`,
+			`choose = { p = { values = [0, 0.5] } }, to = { x = "x + p*(1 - x)" }, amount = "`+d.sign+`0.1*p"`))
+	}
+}
+
+// randomPeriods draws a model in discrete time.
+func randomPeriods(seed uint64) *draft {
+	d := &draft{Rand: rand.New(rand.NewPCG(seed, 5)), at: lehr.Point{"x": 1.0}}
+	d.add(`shocks.Y = { %s }`, d.pick(`normal = [0, 0.3]`, `uniform = [-0.5, 0.4]`, `values = [-0.3, 0.2]`))
+	d.add(`states.x = { %s }`, d.pick(`range = [-inf, inf]`, `range = [0, 2], boundary = "reflect"`, `range = [-0.5, 2.5]`))
+	push, kind := "u", d.IntN(3)
+	d.add(`actions.u = { %s }`, []string{`range = [-0.5, 0.5]`, `values = [-0.4, 0, 0.3]`, `range = [-1, 1], integer = true`}[kind])
+	if kind > 0 && d.IntN(2) == 0 {
+		d.tau = d.between(0.05, 0.5)
+	}
+	if d.IntN(2) == 0 {
+		d.add(`states.z = { values = [-0.2, 0.3], probabilities = [[0.8, 0.2], [0.4, 0.6]] }`)
+		push, d.at["z"] = "u + z", 0.3
+	}
+	d.add(`next.x = "%v*x + %s + Y"`, d.between(0.5, 1), push)
+	d.add(`minimize.running = "1 + (x - 1)^2 + u^2 + 0.3*Y"`)
+	d.add(`minimize.exit = "4 + x"`)
+	if d.add(`minimize.factor = %v`, d.between(0.6, 0.9)); d.IntN(2) == 0 {
+		d.add("minimize.horizon = %d\nminimize.terminal = \"abs(x)\"", 2+d.IntN(6))
+	}
+	if d.IntN(3) == 0 {
+		d.add(`minimize.stop = "%v + x"`, d.between(2, 4))
+	}
+	return d
+}
+
+// randomModel draws a diffusion, with moves if so.
+func randomModel(seed uint64, moving bool) *draft {
 	d := &draft{Rand: rand.New(rand.NewPCG(seed, 4)), at: lehr.Point{}}
 	goal := d.pick("minimize", "maximize")
 	d.sign = map[string]string{"maximize": "-"}[goal]
@@ -102,6 +149,9 @@ func randomModel(seed uint64) *draft {
 		amount("terminal", "%s", d.pick("x_^2", "max(x_, 0)", "1"))
 		running, discount, d.at["t"] = running+" + 0.5*t", d.between(-0.3, 0.5), d.between(0, 0.3)
 	}
+	if moving {
+		d.moves(d.at["t"] != nil)
+	}
 	if d.IntN(3) == 0 {
 		amount("stop", "%v - 0.8*sin(x_)", d.between(1.6, 2.4))
 	}
@@ -116,7 +166,10 @@ func TestSolveAgreesWithSimulate(t *testing.T) {
 	skipIfShort(t)
 	for seed := range uint64(*randomModels) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			d := randomModel(seed)
+			d := randomModel(seed, seed%4 == 2)
+			if seed%4 == 3 {
+				d = randomPeriods(seed)
+			}
 			text := strings.Join(d.lines, "\n")
 			t.Logf("with tau %v, at %v:\n%s", d.tau, d.at, text)
 			checkBySimulation(t, solveText(t, text, lehr.Options{At: []lehr.Point{d.at}, Tau: d.tau, Tol: 1e-3}), 2000, 3e-3)

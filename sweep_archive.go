@@ -120,10 +120,29 @@ func (s *SweepResult) putProbe(t *archive.Table, probe Probe) {
 			t.Put("action_", name, cell)
 		}
 	}
+	if probe.Impulse != nil {
+		t.Put("", "impulse", probe.Impulse.Name)
+		putMove(t, "", *probe.Impulse)
+	}
+	for _, event := range probe.Events {
+		putMove(t, event.Name+".", event)
+	}
 	if probe.Stop != nil {
 		t.Put("", "stop", map[bool]float64{true: 1}[*probe.Stop])
 	}
 	if probe.OpponentStop != nil {
 		t.Put("", "opponent_stop", map[bool]float64{true: 1}[*probe.OpponentStop])
+	}
+}
+
+// putMove gives a move the columns that Evaluation.MoveColumns does.
+func putMove(t *archive.Table, prefix string, m Move) {
+	if m.Stop != nil {
+		t.Put("", prefix+"stop", map[bool]float64{true: 1}[*m.Stop])
+	}
+	for k, part := range []Point{m.Choose, m.To} {
+		for _, name := range slices.Sorted(maps.Keys(part)) {
+			t.Put("", prefix+[]string{"choose_", "to_"}[k]+name, part[name])
+		}
 	}
 }

@@ -47,7 +47,8 @@ func (s *Solution) survey(ctx context.Context, columns [][]float64, withErrors b
 // A Tour is a look at a model's process under a solution's policy, as good as a picture needs. The process starts from
 // the probes in equal shares, or without any from the model's start, or else from all over the domain.
 type Tour struct {
-	Window []Extent // one for each of the problem's Coordinates
+	Window []Extent             // one for each of the problem's Coordinates
+	Dates  map[string][]float64 // of each event
 
 	Paths       []SamplePath
 	ActionNames []string // as in an Evaluation
@@ -98,7 +99,7 @@ func (s *Solution) Tour(ctx context.Context) (*Tour, error) {
 		return nil, err
 	}
 	return &Tour{
-		Window: extentsOf(o.Window), Paths: each(o.Paths, func(p view.SamplePath) SamplePath { return SamplePath(p) }),
+		Window: extentsOf(o.Window), Dates: o.Dates, Paths: each(o.Paths, func(p view.SamplePath) SamplePath { return SamplePath(p) }),
 		ActionNames: o.ActionNames, Law: atlasOf(o.Law), Occupancy: atlasOf(o.Occupancy),
 		Walked: o.Walked, Unseen: o.Unseen, Trouble: o.Trouble,
 	}, nil

@@ -3,6 +3,7 @@
 import random
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp  # type: ignore[import-untyped]
 from sympy.printing.str import StrPrinter  # type: ignore[import-untyped]
 
@@ -78,6 +79,18 @@ class Axis:
         k, c = draw.number(0.5, 2), draw.number(-1, 1)
         return draw.choice([sp.sin(k * y + c), sp.tanh(k * y + c), sp.exp(-k * (y - c) ** 2), sp.sqrt(1 + (y - c) ** 2)])
 
+    def moved(self, size: sp.Expr) -> sp.Expr:
+        """Return where a move of some size aims."""
+        if self.kind == "constrain":  # it never passes an end
+            return self.x + size * (self.x - self.lo) * (self.hi - self.x) / (self.hi - self.lo)
+        return self.x * sp.exp(size) if self.kind == "log" else self.x + size
+
+    def after(self, value: sp.Expr, size: float) -> sp.Expr:
+        """Return the value after such a move, with what the boundary charges."""
+        aim = self.moved(size)
+        to = sp.Max(self.lo, sp.Min(self.hi, aim)) if self.kind in ("reflect", "slope") else aim
+        return value.subs(self.x, to) + self.slope * (aim - to)
+
     def probe(self) -> float:
         lo, hi = self.window
         return float(lo + (hi - lo) * self.draw.uniform(0.05, 0.95))
@@ -126,10 +139,19 @@ def draw_action(draw: Draw, u: sp.Symbol, p: sp.Symbol, tau: sp.Rational) -> Act
     return Action(kind, entry, u, cost, p * best + cost.subs(u, best), None if kind == "quartic" else best)
 
 
+class Move(NamedTuple):
+    kind: str
+    axis: int
+    to: sp.Expr
+    shock: str  # its entry under [shocks]
+    timing: sp.Expr  # the rate of a jump, or the time between the dates of an event
+    amount: sp.Expr  # of an event
+
+
 class Model:
     """A random value, and a problem in at most `most` states that it solves."""
 
-    def __init__(self, seed: int, most: int) -> None:
+    def __init__(self, seed: int, most: int, moving: bool = False) -> None:
         draw = Draw(seed)
         n = min(most, draw.choice([1, 1, 1, 1, 2, 2, 2, 2, 3]))
         self.axes = axes = [Axis(draw, name) for name in "abc"[:n]]
@@ -202,6 +224,9 @@ class Model:
                 best = sp.Max(0, sp.Min(sp.S.Half, sp.Rational(1, 4) - q / 4))
                 f += 2 * (s - sp.Rational(1, 4)) ** 2 - q * best - 2 * (best - sp.Rational(1, 4)) ** 2
         self.running = f
+        self.moves: list[Move] = []
+        if moving:
+            self.add_moves(Draw(f"moves {seed}"))
 
         self.probes: list[dict[sp.Symbol, float]] = []
         wanted = draw.choice([1, 3])
@@ -209,6 +234,30 @@ class Model:
             at = {a.x: a.probe() for a in axes} | {Z: draw.randint(0, 1), T: 0}
             if self.inside is None or self.inside.subs(at) < 0.9:
                 self.probes.append(at | {ON: int(bool(self.edge.subs(at) > 0))})
+
+    def add_moves(self, draw: Draw) -> None:
+        """Add jumps and events, and pay for them whatever leaves the value as it is."""
+        value = self.value if self.stop is None else self.stop - sp.Max(self.edge, 0) ** 2
+        kinds = ["jump"] * draw.choice([1, 1, 2]) if not self.horizon else draw.choice([["jump"], ["event"], ["event", "jump"]])
+        for k, kind in enumerate(kinds):
+            i, shock = draw.randrange(len(self.axes)), sp.Symbol(f"Y{k}", real=True)
+            a, lo = self.axes[i], draw.number(-0.6, 0.1)
+            hi = lo + draw.number(0.1, 0.7)
+            smooth = self.stop is None and a.kind not in ("reflect", "slope", "constrain")
+            law, outcomes = f"values = [{float(lo)}, {float(hi)}], weights = [1, 3]", [(lo, 0.25), (hi, 0.75)]
+            if smooth and draw.chance(0.5):
+                nodes, weights = np.polynomial.legendre.leggauss(10)
+                law = f"uniform = [{float(lo)}, {float(hi)}]"
+                outcomes = [(float(lo + (hi - lo) * (x + 1) / 2), float(w / 2)) for x, w in zip(nodes, weights, strict=True)]
+            gain = sum(w * a.after(value, y) for y, w in outcomes) - value
+            move = Move(kind, i, a.moved(shock), f"{shock} = {{ {law} }}", draw.number(0.2, 3), -gain)
+            if kind == "jump":
+                move = move._replace(timing=move.timing * (1 + sp.tanh(a.shape()) ** 2 * draw.randint(0, 1)))
+                self.running -= move.timing * gain
+            else:
+                move = move._replace(timing=self.horizon / draw.randint(1, 4))
+            self.moves.append(move)
+            self.tags.append(f"{kind}:{law.split()[0]}")
 
 
 class Units:
@@ -254,6 +303,7 @@ def write(m: Model, units: Units) -> tuple[str, list[str]]:
         noises = [f"({text(e)})*dW{j}" for j, e in enumerate(m.noise[i, :]) if e != 0]
         noises += [f"({text(m.extra[i])})*dZ{i}"] if m.extra[i] is not None else []
         noise = f" + ({' + '.join(noises)})/sqrt({clock!r})" if noises else ""
+        noise += "".join(f" + ({text(j.to - a.x)})*dN{k}" for k, j in enumerate(m.moves) if (j.kind, j.axis) == ("jump", i))
         dynamics.append(f'd{name} = "{scale!r}*(({text(m.drift[i])})*dt/{clock!r}{noise})"')
     if m.rates:
         states.append(f"z = {{ values = [0, 1], rates = [[0, {m.rates[0] / clock!r}], [{m.rates[1] / clock!r}, 0]] }}")
@@ -276,6 +326,17 @@ def write(m: Model, units: Units) -> tuple[str, list[str]]:
         "domain": [f'inside = "{text(m.inside)} < 1"'] if m.inside is not None else [],
         "minimize" if m.sign > 0 else "maximize": goal,
     }
+    tables["shocks"] = [move.shock for move in m.moves]
+    for k, move in enumerate(m.moves):
+        name, scale, shift = str(m.axes[move.axis].x).upper(), units.scale[move.axis], units.shift[move.axis]
+        if move.kind == "jump":
+            tables[f"jumps.N{k}"] = [f'rate = "({text(move.timing)})/{clock!r}"']
+        else:
+            tables[f"events.E{k}"] = [
+                f"at = {{ every = {float(move.timing) * clock!r} }}",
+                f'to = {{ {name} = "{scale!r}*({text(move.to)}) + {shift!r}" }}',
+                f'amount = "{worth!r}*({text(move.amount)})"',
+            ]
     flags = ["--tol", repr(m.tol / (units.base or 1)), "--tau", repr(float(m.tau) * units.worth / clock)]
     for at in m.probes:
         point = [f"{str(a.x).upper()}={at[a.x] * units.scale[i] + units.shift[i]!r}" for i, a in enumerate(m.axes)]

@@ -14,6 +14,7 @@ import (
 type known struct {
 	value func() float64
 	exact float64 // how far value itself can be off
+	logit bool    // it is that of Shannon's entropy with a weight of 1
 
 	// These keep the test quick.
 	tol float64
@@ -25,6 +26,14 @@ func fixed(x float64) func() float64 { return func() float64 { return x } }
 var answers = map[string]known{
 	"american-put":         {value: americanPut, exact: 2e-4},
 	"asian":                {value: fixed(0.2464156905)},
+	"bermudan":             {value: bermudan, exact: 5e-5},
+	"buses":                {value: fixed(-12.329491422), logit: true},
+	"entry-exit":           {value: fixed(6.309817393)},
+	"income-fluctuation":   {value: fixed(-26.422027298), exact: 3e-5},
+	"inventory":            {value: fixed(27.05434399)},
+	"market-maker":         {value: fixed(8.434588043)},
+	"merton-jumps":         {value: fixed(3.149025739)},
+	"queue":                {value: fixed(6.078779992)},
 	"cir":                  {value: bond},
 	"disc":                 {value: disc},
 	"dividends":            {value: dividends},
@@ -61,7 +70,11 @@ func TestKnownAnswers(t *testing.T) {
 			if !ok {
 				t.Fatal("the example has no known answer")
 			}
-			s := solve(t, e, lehr.Input{Set: answer.set}, lehr.Options{Tol: answer.tol, Threads: 1})
+			o := lehr.Options{Tol: answer.tol, Threads: 1}
+			if answer.logit {
+				o.Tau, o.Entropy = 1, "shannon"
+			}
+			s := solve(t, e, lehr.Input{Set: answer.set}, o)
 			probes, err := s.Typical(t.Context())
 			if err != nil || s.Short != "" {
 				t.Fatal(err, s.Short)

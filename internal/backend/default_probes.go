@@ -40,7 +40,7 @@ func (d *Model) DefaultProbes() (at []Point) {
 	for k := range min(d.regimeCount(), mostDefaultProbes) {
 		regimes := make([]float64, len(d.Regimes))
 		for i, r := range slices.Backward(d.Regimes) {
-			values := probedValues(r)
+			values := ProbedValues(r)
 			regimes[i], k = values[k%len(values)], k/len(values)
 		}
 		if point := d.middle(regimes); point != nil {
@@ -53,18 +53,21 @@ func (d *Model) DefaultProbes() (at []Point) {
 func (d *Model) regimeCount() int {
 	count := 1
 	for _, r := range d.Regimes {
-		count *= len(probedValues(r))
+		count *= len(ProbedValues(r))
 	}
 	return count
 }
 
-// probedValues returns those of a regime that get a default probe. A whole number gets one: at its start, or else in the middle.
-func probedValues(r problem.Regime) []float64 {
+// ProbedValues returns those of a regime that get a default probe, with its start first. A whole number gets one: at its start,
+// or else in the middle.
+func ProbedValues(r problem.Regime) []float64 {
 	switch {
+	case r.Start != nil && r.Integer:
+		return []float64{*r.Start}
+	case r.Start != nil:
+		return append([]float64{*r.Start}, slices.DeleteFunc(slices.Clone(r.Values), func(x float64) bool { return x == *r.Start })...)
 	case !r.Integer:
 		return r.Values
-	case r.Start != nil:
-		return []float64{*r.Start}
 	case r.Unbounded():
 		return []float64{min(max(0, r.Range[0]), r.Range[1])}
 	}

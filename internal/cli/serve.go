@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lehr-solver/lehr"
+	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -59,6 +61,8 @@ type reply struct {
 	Names        []string `json:"names,omitempty"`         // of the actions, whose columns follow that of the values
 	Stop         bool     `json:"stop,omitempty"`          // a column after those is 1 where the process stops
 	OpponentStop bool     `json:"opponent_stop,omitempty"` // and the next where the opponent stops it
+	Extras       []string `json:"extras,omitempty"`        // the last columns: "relative", and those of moves
+	Impulses     []string `json:"impulses,omitempty"`      // for which the column "impulse" holds an index
 	Short        string   `json:"short,omitempty"`
 	Window       []extent `json:"window,omitempty"`
 	Columns      int      `json:"columns"`
@@ -158,21 +162,44 @@ func evaluated(e *lehr.Evaluation, withErrors bool) reply {
 	r := reply{Names: e.ActionNames, Stop: e.Stop != nil, OpponentStop: e.OpponentStop != nil}
 	r.columns = append([][]float64{e.Value}, e.Action...)
 	for _, decisions := range [][]bool{e.Stop, e.OpponentStop} {
-		if decisions == nil {
-			continue
+		if decisions != nil {
+			r.add(decisions)
 		}
-		stops := make([]float64, len(decisions))
-		for i, stop := range decisions {
-			if stop {
-				stops[i] = 1
-			}
-		}
-		r.columns = append(r.columns, stops)
 	}
 	if withErrors {
 		r.columns = append(append(r.columns, e.Error), e.ActionError...)
 	}
+	extras := e.MoveColumns()
+	if e.Relative != nil {
+		extras = append(extras, data.Array{Name: "relative", Values: e.Relative})
+	}
+	for _, column := range extras {
+		r.Extras = append(r.Extras, column.Name)
+		r.add(column.Values)
+	}
 	return r
+}
+
+// add appends a column of numbers, of decisions, or of the names of impulses.
+func (r *reply) add(values any) {
+	var column []float64
+	switch values := values.(type) {
+	case []float64:
+		column = values
+	case []bool:
+		column = make([]float64, len(values))
+		for i, yes := range values {
+			if yes {
+				column[i] = 1
+			}
+		}
+	case []string:
+		r.Impulses = slices.Compact(slices.Sorted(slices.Values(values)))
+		for _, name := range values {
+			column = append(column, float64(slices.Index(r.Impulses, name)))
+		}
+	}
+	r.columns = append(r.columns, column)
 }
 
 func window(ctx context.Context, s *lehr.Solution) (r reply, _ error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -16,8 +17,14 @@ import (
 	"github.com/lehr-solver/lehr/internal/sample"
 )
 
-// BySolving is OnGrid for a model with a wall or an opponent, who does its worst against the user's policy. It solves the model
-// and its twin one after the other. It maps no loss, for (32) does not hold in a game, nor where a path can crash.
+// MapsLoss reports whether the loss is a discounted occupancy times a rate, as in (32), so that OnGrid can map it.
+func MapsLoss(p *problem.Problem) bool {
+	return p.Wall == nil && !p.Opposed() && p.OpponentStop == nil && len(p.Impulses)+len(p.Events) == 0 && !p.Average &&
+		p.Recursion == nil && !(p.Discrete && p.Horizon > 0) && !slices.ContainsFunc(p.Regimes, problem.Regime.Unbounded)
+}
+
+// BySolving is OnGrid for any other model. It solves the model and its twin one after the other, and maps no loss. An opponent
+// does its worst against the user's policy.
 func BySolving(j *backend.Job, d *backend.Model, twin *problem.Problem) (*Result, error) {
 	whole := j.Ctx
 	first, cancel := j.Share(whole, 0.5)
@@ -51,7 +58,7 @@ func BySolving(j *backend.Job, d *backend.Model, twin *problem.Problem) (*Result
 		return nil, err
 	}
 	c := &Result{
-		Own: own.Probes, Best: best.Probes, Points: best.Points, Atlas: d.Atlas(optimum.Result),
+		Own: own.Probes, Best: best.Probes, Points: best.Points, Atlas: optimum.Model.Atlas(optimum.Result),
 		Short: cmp.Or(best.Short, own.Short), Reason: cmp.Or(best.Reason, own.Reason),
 	}
 	if d.SetRuleActions(c.Own, twin.Rules); best.Error != nil && own.Error != nil {
@@ -63,7 +70,7 @@ func BySolving(j *backend.Job, d *backend.Model, twin *problem.Problem) (*Result
 		}
 	}
 	c.Atlas.Add("value", d.Sign, valuesAt(own.Solution.(*backend.GridSolution).Policy, nodes))
-	c.Atlas.Add("optimum", d.Sign, optimum.Result.Fields[0].Slices[0])
+	c.Atlas.Add("optimum", d.Sign, valuesAt(optimum.Policy, nodes))
 	for i, rule := range sample.Evaluate(d.Vars(), nodes, twin.Rules...) {
 		c.Atlas.Add("action_"+d.ActionVars()[i].Name, 1, rule)
 		c.Atlas.Add("optimal_action_"+d.ActionVars()[i].Name, 1, extras.Actions[i])
@@ -73,6 +80,9 @@ func BySolving(j *backend.Job, d *backend.Model, twin *problem.Problem) (*Result
 
 // valuesAt returns a policy's values at some points, with NaN outside its box.
 func valuesAt(p *policy.Policy, points [][]float64) (values []float64) {
+	if p.Problem.Average {
+		return slices.Repeat([]float64{p.Average}, len(points[0]))
+	}
 	valuer, block := p.Valuer(), make([][]float64, len(points))
 	for first := 0; first < len(points[0]); first += expr.Block {
 		for k, column := range points {

@@ -27,7 +27,11 @@ func terminal(g *grid.Grid) ([]float64, error) {
 	if !g.Discrete { // no diffusion follows that would make a mean as good as the payoff itself
 		averageRough(g, v, payoff)
 	}
-	g.Conform(v)
+	if g.Conform(v); !g.Discrete { // an impulse in the last moment is as good as one at the horizon
+		if err := g.BeforeImpulses(v); err != nil {
+			return nil, err
+		}
+	}
 	if g.Inside != nil && g.Inside.Uses(g.Time.Vars()) {
 		payOutside(g, v)
 	}

@@ -56,7 +56,7 @@ type finder struct {
 	*coeff.Reader
 	Set
 	spacings  []axis.Spacing
-	actions   expr.Set
+	actions   expr.Set // with the shocks and choices of moves
 	seen      map[*expr.Node]bool
 	breaks    [][]float64     // by state
 	roots     []*expr.Node    // the expressions
@@ -80,6 +80,18 @@ func Find(r *coeff.Reader, spacings []axis.Spacing, means []*expr.Node) (*Set, e
 	for _, a := range r.Actions {
 		coefficients = append(coefficients, a.Lo, a.Hi)
 	}
+	var drawn []*expr.Node // which have no value at a point
+	for _, m := range r.Moves() {
+		own := expr.SetOf(slices.Concat(m.ShockVars(), m.ChoiceVars())...)
+		f.actions = f.actions.Union(own)
+		for _, n := range append([]*expr.Node{m.Rate, m.Amount, m.When, m.Stop}, m.To...) {
+			if n != nil && n.Uses(own) {
+				drawn = append(drawn, n)
+			} else if n != nil && n.Op != expr.Var {
+				coefficients = append(coefficients, n)
+			}
+		}
+	}
 	absent := func(n *expr.Node) bool { return n == nil || n.Op == expr.Const }
 	obstacles := slices.DeleteFunc(append(r.Stops(), r.Inside), absent)
 	f.roots = slices.Concat(means, obstacles, slices.DeleteFunc(coefficients, absent))
@@ -93,7 +105,7 @@ func Find(r *coeff.Reader, spacings []axis.Spacing, means []*expr.Node) (*Set, e
 	for i := range r.States {
 		f.examineAll([]*expr.Node{r.Covariance(i, i)}, diffusion)
 	}
-	f.examineAll(f.roots[len(means):], coefficient)
+	f.examineAll(slices.Concat(f.roots[len(means):], drawn), coefficient)
 	for i := range spacings {
 		f.findRests(i)
 	}

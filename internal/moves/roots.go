@@ -65,9 +65,19 @@ func switches(of ...*expr.Node) (all []*expr.Node) {
 		case expr.Abs, expr.Sign, expr.Floor:
 			all = append(all, n.Args[0])
 		}
+		for k := 0; n.Table() != nil && k < len(n.Args); k++ {
+			if breaks := n.Table().Breaks(k); len(breaks) <= mostKnots {
+				for _, x := range breaks {
+					all = append(all, n.Args[k].Plus(-x))
+				}
+			}
+		}
 	}, of...)
 	return all
 }
+
+// mostKnots limits the breaks of a table that count as switches. More of them make a curve.
+const mostKnots = 16
 
 // mostSteps limits the steps of one floor at which a rule is split.
 const mostSteps = 1000

@@ -161,3 +161,10 @@ func (w *Worker) Explain(k int) error {
 func (w *Worker) Q(q []float64, in [][]float64, k int, atoms *gibbs.Atoms) []float64 {
 	return w.search.costs(q, in, k, atoms)
 }
+
+// AlongLines tells the worker that the points of each block will be in a row, as Resolution.Lines does.
+func (w *Worker) AlongLines() {
+	if w.search != nil {
+		w.search.how.Lines = true
+	}
+}

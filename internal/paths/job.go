@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/shortfall"
 )
@@ -148,8 +149,9 @@ func (c *Scheme) allowedStep(step float64) float64 {
 
 // firstCells returns the size of a table that is fine enough for most models, and cheap beside the paths.
 func (j *job) firstCells() int {
-	const perPath = 4     // cells for each path that was asked for
-	const least = 1 << 14 // cells that are cheap however few the paths, with up to two axes
+	const perPath = 4      // cells for each path that was asked for
+	const searchedCost = 8 // of a cell whose action must be searched for
+	const least = 1 << 14  // cells that are cheap however few the paths, with up to two axes
 	p := j.scheme.problem
 	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.Dates) > 0 {
 		return 0 // a cell must not hold both sides of a date
@@ -165,6 +167,9 @@ func (j *job) firstCells() int {
 	}
 	cells := exact * []int{1, 1 << 12, 1 << 15, 1 << 20}[min(axes, 3)] // fine enough with that many axes
 	cells = min(cells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))
+	if moves.Searched(p) && len(p.States) > 0 {
+		cells = max(cells/searchedCost, exact)
+	}
 	if j.mostCells < min(cells, least) || min(cells, j.mostCells) < exact {
 		return 0
 	}

@@ -186,8 +186,10 @@ func (s *Stepper) findDue(in [][]float64) bool {
 				next = k
 			}
 		}
-		switch date := s.nextDate(i); {
-		case s.offer >= 0 && m.held[s.offer][i] >= 0 && m.done[i] <= 0 && m.inRow[i] < impulsesInRow && (m.done[i] < 0 || len(date.Events) > 0):
+		date := s.nextDate(i)
+		between := m.done[i] < 0 || m.done[i] == 0 && len(date.Events) > 0 || int(m.done[i]) == len(date.Events) && !s.problem.Discrete
+		switch {
+		case s.offer >= 0 && m.held[s.offer][i] >= 0 && between && m.inRow[i] < impulsesInRow:
 			next = len(s.problem.Jumps) + int(m.held[s.offer][i])
 		case next >= 0 || m.done[i] < 0:
 		case m.done[i] == 0 && s.margin != nil && m.held[len(m.held)-1][i] <= 0:

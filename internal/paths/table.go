@@ -137,6 +137,7 @@ func (t *table) tabulate(ctx context.Context, pool *par.Pool, d *dynamics, cente
 		if w.source == nil {
 			// In the table, time comes before the states: paths that began together then stay in one part of it.
 			w.source, w.columns = d.ruleSource(), policy.Columns(len(centers.Axes))
+			w.source.worker.AlongLines()
 			w.points = append(append(append(w.points, w.columns[:regimes]...), w.columns[regimes+1:]...), w.columns[regimes])
 		}
 		centers.Coordinates(w.columns, lo, hi-lo)

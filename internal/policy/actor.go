@@ -118,6 +118,13 @@ func (w *Worker) Run(n int, points [][]float64, order int) (means [][]float64, k
 	return w.merged[:len(means)], kl
 }
 
+// AlongLines tells the worker that its points will be close together in a row, which saves a search much work.
+func (w *Worker) AlongLines() {
+	if w.free != nil {
+		w.free.AlongLines()
+	}
+}
+
 // Atoms returns the whole distribution of actions at one point.
 func (w *Worker) Atoms(point []float64) *gibbs.Atoms {
 	if w.lookup != nil {

@@ -21,6 +21,21 @@ type Decisions struct {
 	Impulses     *Impulses // nil if not asked for, or if the model has none
 }
 
+// Append adds the decisions at further points.
+func (d *Decisions) Append(more *Decisions) {
+	each := func(columns, more [][]float64) {
+		for k := range columns {
+			columns[k] = append(columns[k], more[k]...)
+		}
+	}
+	d.Value, d.Stop, d.OpponentStop = append(d.Value, more.Value...), append(d.Stop, more.Stop...), append(d.OpponentStop, more.OpponentStop...)
+	if each(d.Action, more.Action); d.Impulses != nil {
+		d.Impulses.Which = append(d.Impulses.Which, more.Impulses.Which...)
+		each(d.Impulses.Choice, more.Impulses.Choice)
+		each(d.Impulses.To, more.Impulses.To)
+	}
+}
+
 // A PointError is an error at one of many points.
 type PointError struct {
 	Index int

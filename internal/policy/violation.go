@@ -44,6 +44,11 @@ func Violations(p *problem.Problem, rules []*expr.Node) []Violation {
 		if a.Kind != gibbs.Normal && !a.Opponent {
 			all = append(all, violation(outside(a)))
 		}
+		if x := a.Vars[0]; a.Integer && !a.Opponent {
+			all = append(all, violation(x.Sub(expr.Apply(expr.Floor, x.Plus(0.5))).Abs().Plus(-leeway), func(eval func(*expr.Node) float64) string {
+				return fmt.Sprintf("%s is %.10g, which is no whole number", x.Name, eval(x))
+			}))
+		}
 	}
 	bounds := gibbs.Bounds(p.Actions)
 	_, limits := p.OnFaces()

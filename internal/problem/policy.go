@@ -44,11 +44,34 @@ func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 			q.ActionNames = append(q.ActionNames, name)
 		}
 	}
+	q.Impulses, q.Events = q.withChoices(p.Impulses), q.withChoices(p.Events)
 	return q.Rewrite(func(_ Coefficient, n *expr.Node) *expr.Node { return follow(n) }), nil
 }
 
+// withChoices returns moves in which each choice that has a rule follows it. The rule, clipped to its range, is all that is left of that.
+func (p *Problem) withChoices(moves []*Move) (ruled []*Move) {
+	for _, m := range moves {
+		own := *m
+		own.Choose = slices.Clone(m.Choose)
+		for k, a := range own.Choose {
+			if rule := p.policy[a.Vars[0]]; rule != nil && a.Kind != gibbs.Interval {
+				fault.Raise(fault.New("CompareOptions.Policy: the choice %s takes a rule only if it has a range", a.Vars[0].Name))
+			} else if rule != nil {
+				only := rule.Min(a.Hi).Max(a.Lo)
+				own.Choose[k].Lo, own.Choose[k].Hi = only, only
+			}
+		}
+		ruled = append(ruled, &own)
+	}
+	return ruled
+}
+
 func (p *Problem) addRule(name, text string) {
-	if known := Words(p.ActionNames); !slices.Contains(known, name) {
+	known := Words(p.ActionNames)
+	for _, m := range p.Moves() {
+		known = append(known, Words(m.ChoiceNames)...)
+	}
+	if !slices.Contains(known, name) {
 		fault.Raise(fault.New("CompareOptions.Policy: the model has no action %q%s", name, fault.Choices(name, known)))
 	}
 	if strings.HasPrefix(p.names[name].key, "opponent.") {

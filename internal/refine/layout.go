@@ -219,6 +219,9 @@ func (r *refinement) extent(state int) axis.Extent {
 	if r.Discrete {
 		duration = 1 // a period may undo the one before, so the first box is for one alone
 	}
+	if r.Moving() && !scale.Log { // a drift that reverts undoes what the moves have done
+		duration = min(duration, 1/r.Medians(r.norm().spread, drift.Diff(s.Var).Neg().Max(r.Graph.Const(0)))[0])
+	}
 	deviation := math.Sqrt((typical[1] + typical[3]) * duration)
 	e.Spread, e.Reach = deviation/deviations, deviations*deviation+typical[0]*duration
 	if span, ok := r.swing(state, duration); ok && !r.Moving() {

@@ -66,8 +66,8 @@ func (r *report) lead(s *lehr.Solution, probes []lehr.Probe) {
 			meaning += ", with the charge for entropy"
 		}
 		r.answer("Value"+r.at(p.At), p.Value, cmp.Or(p.Error, distance), meaning)
-		if p.Stop != nil {
-			r.answerInWords("Decision there", decision(p), "")
+		if r.decision(p) != absent {
+			r.answerInWords("Decision there", r.decision(p), "")
 		}
 		actions := r.problem.ActionNames()
 		for _, name := range actions[:min(len(actions), mostLeading)] {
@@ -129,12 +129,14 @@ func (r *report) roughlyWhere(at lehr.Point) string {
 	return r.where(near)
 }
 
-func decision(p lehr.Probe) string {
-	switch {
-	case p.Stop == nil:
-		return absent
-	case *p.Stop:
+func (r *report) decision(p lehr.Probe) string {
+	switch moves := r.moves(p); {
+	case p.Stop != nil && *p.Stop:
 		return "stop"
+	case moves != nil:
+		return strings.Join(moves, "; ")
+	case p.Stop == nil && p.Impulse == nil:
+		return absent
 	}
 	return "continue"
 }
@@ -148,7 +150,7 @@ func (r *report) numbers(s *lehr.Solution, probes []lehr.Probe) {
 		distance := cmp.Or(p.Error, distance)
 		text, _ := withError(p.Value, distance)
 		table.Rows = append(table.Rows, slices.Concat([]string{cmp.Or(r.where(p.At), absent), text, errorCell(distance)},
-			entries(p.Action, actions), []string{decision(p)}))
+			entries(p.Action, actions), []string{r.decision(p)}))
 	}
 	section.List(filled(table))
 	means := page.Table{Header: []string{"expression", "long-run mean"}}
@@ -179,6 +181,12 @@ func (r *report) modelSolution(s *lehr.Solution, probes []lehr.Probe) error {
 	r.Add("Value and policy").Show(r.solutionCaption(s, field), views...)
 	if r.problem.Model().Stop != "" {
 		err = r.stopping(s, field)
+	}
+	if err == nil && r.problem.Model().Impulses != nil {
+		err = r.impulses(s, field)
+	}
+	if err == nil {
+		err = r.events(s, field, tour.Dates)
 	}
 	if err == nil && s.Tau > 0 {
 		err = r.actionLaws(s, field)
@@ -244,7 +252,7 @@ func (r *report) solutionSpace(s *lehr.Solution, window []lehr.Extent, probes []
 		field.budget = min(field.budget, field.layers*max(networkInputs/len(window), leastNetworkPoints))
 	}
 	for _, p := range thin(probes, mostRows) {
-		values := map[string]float64{"value": p.Value}
+		values := map[string]float64{"value": *cmp.Or(p.Relative, &p.Value)}
 		if p.Stop == nil || !*p.Stop {
 			withActions(values, "action_", p.Action, first.ActionNames)
 		}
@@ -256,7 +264,11 @@ func (r *report) solutionSpace(s *lehr.Solution, window []lehr.Extent, probes []
 			return nil, err
 		}
 		value := valueQuantity(valueAccuracy(s.Error).at(s, v.Error))
-		layers := []*layer{{quantity: value, values: v.Value, stop: indicator(v), payoff: v.Payoff}}
+		layers := []*layer{{quantity: value, values: v.Value, stop: indicator(v.Value, v.Stop), payoff: v.Payoff}}
+		if v.Relative != nil {
+			layers[0].title, layers[0].name, layers[0].values = "Relative value", "relative value", v.Relative
+			layers[0].accuracy = accuracy{}.at(s, v.RelativeError)
+		}
 		for _, k := range actions {
 			for i, stop := range v.Stop {
 				if stop {
@@ -271,10 +283,10 @@ func (r *report) solutionSpace(s *lehr.Solution, window []lehr.Extent, probes []
 	return field, nil
 }
 
-// indicator returns 1 where the process stops and 0 where it goes on, or nil if it may not stop.
-func indicator(v *lehr.Survey) (stop []float64) {
-	for i, stops := range v.Stop {
-		if stop = append(stop, 0*v.Value[i]+0); stops {
+// indicator returns 1 where the process stops and 0 where it goes on, with the gaps of the values. It is nil if it may not stop.
+func indicator(values []float64, decisions []bool) (stop []float64) {
+	for i, stops := range decisions {
+		if stop = append(stop, 0*values[i]+0); stops {
 			stop[i] = 1
 		}
 	}
@@ -284,6 +296,9 @@ func indicator(v *lehr.Survey) (stop []float64) {
 // solutionCaption says how to read the slices of a solution.
 func (r *report) solutionCaption(s *lehr.Solution, field *space) string {
 	text := "The value is the expected " + amountOf(r.maximizes()) + " from each state on"
+	if r.problem.Model().Average {
+		text = "The relative value is the total " + amountOf(r.maximizes()) + " from each state on, beyond the long-run average"
+	}
 	if s.Tau > 0 {
 		text += ", with the charge for entropy"
 	}
@@ -314,7 +329,7 @@ func (r *report) stopping(s *lehr.Solution, field *space) error {
 		if err != nil {
 			return nil, err
 		}
-		return []*layer{{quantity: quantity{title: "Stopping region", palette: page.Region}, values: indicator(v)}}, nil
+		return []*layer{{quantity: quantity{title: "Stopping region", palette: page.Region}, values: indicator(v.Value, v.Stop)}}, nil
 	}
 	planes := slices.DeleteFunc(region.axes(), func(plotted []*dimension) bool { return len(plotted) < 2 })
 	var views []page.View

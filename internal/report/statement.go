@@ -43,6 +43,7 @@ func restate(pg *page.Page, p *lehr.Problem, tau float64, entropy string, varied
 	s.section.Listing = shorten(s.text, mostListingLetters)
 	s.objective(tau)
 	s.dynamics()
+	s.moves()
 	s.add("States", s.states()...)
 	s.add("Actions", s.actions(m.Actions, tau > 0)...)
 	s.add("The opponent's actions", s.actions(m.Opponent.Actions, false)...)
@@ -80,8 +81,11 @@ func (s statement) objective(tau float64) {
 	if len(s.States) == 0 && s.Horizon == "" {
 		goal = strings.Replace(goal, " total", "", 1) + " of one choice"
 	}
-	if s.Discount != "" && s.Discount != "0" {
+	if s.Discount != "" && s.Discount != "0" || s.Factor != "" && s.Factor != "1" {
 		goal = strings.Replace(goal, "total", "discounted", 1)
+	}
+	if s.Average {
+		goal = strings.Replace(goal, "expected total", "long-run average", 1)
 	}
 	if tau > 0 {
 		goal += fmt.Sprintf(", with a charge of τ = %s times the policy's KL divergence from the reference measure", number(tau))
@@ -96,6 +100,7 @@ func (s statement) objective(tau float64) {
 	}{
 		{"Running " + amount, "", s.Running},
 		{"Discount rate", "", s.Discount},
+		{"Discount factor", "", s.Factor},
 		{"On leaving", "paid when the state leaves the domain", s.Exit},
 		{"On stopping", "the controller may stop at any moment", s.Stop},
 		{"If the opponent stops", "which it may do at any moment", s.Opponent.Stop},
@@ -116,6 +121,7 @@ func (s statement) dynamics() {
 		}
 	}
 	s.add("Dynamics", lines...)
+	s.add("In the next period", s.destinations(s.Next)...)
 	if s.Inside != "" {
 		s.add("Domain", formula{Math: s.set(s.Inside)})
 	}
@@ -150,16 +156,28 @@ func (s statement) interval(ends model.Pair) markup {
 	return s.list(brackets[0], brackets[1], ends[:])
 }
 
+// whole confines an interval to the whole numbers, if so.
+func (s statement) whole(interval markup, integer bool) markup {
+	if !integer {
+		return interval
+	}
+	return row(interval, sign("∩"), token("mi", "ℤ"))
+}
+
 func (s statement) states() (lines []formula) {
 	for _, state := range s.States {
-		if state.Values == nil {
-			lines = append(lines, formula{Math: s.member(state.Name, s.interval(state.Range), state.Size),
-				Remark: boundaries(state)})
-			continue
-		}
 		line := formula{Math: s.member(state.Name, s.list("{", "}", state.Values), "")}
-		if len(state.Rates) <= largestMatrix {
+		switch {
+		case state.AR1 != model.Pair{}:
+			line.Math = row(s.name(state.Name), sign("′"), sign("="), s.set("("+state.AR1[0]+")*"+model.Expr(state.Name)), sign("+"),
+				s.set(state.AR1[1]), token("mi", "ε"))
+			line.Remark = fmt.Sprintf("as Rouwenhorst's chain of %s values", state.Points)
+		case state.Values == nil:
+			line = formula{Math: s.member(state.Name, s.whole(s.interval(state.Range), state.Integer), state.Size), Remark: boundaries(state)}
+		case state.Rates != nil && len(state.Rates) <= largestMatrix:
 			line.Math = row(line.Math, word("with jump rates"), s.matrix(state.Rates))
+		case state.Probabilities != nil && len(state.Probabilities) <= largestMatrix:
+			line.Math = row(line.Math, word("with probabilities"), s.matrix(state.Probabilities))
 		}
 		lines = append(lines, line)
 	}
@@ -213,7 +231,7 @@ func (s statement) actions(actions []model.Action, soft bool) (lines []formula) 
 				line.Remark = fmt.Sprintf("reference: normal with mean %s and deviation %s", a.Normal[0], a.Normal[1])
 			}
 		default:
-			if line.Math = s.member(a.Name, s.interval(a.Range), a.Size); a.Points != "" {
+			if line.Math = s.member(a.Name, s.whole(s.interval(a.Range), a.Integer), a.Size); a.Points != "" {
 				line.Remark = fmt.Sprintf("%s evenly spaced values", a.Points)
 			}
 		}

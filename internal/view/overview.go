@@ -15,6 +15,7 @@ import (
 // An Overview is a look at the process under a policy, as lehr.Tour is.
 type Overview struct {
 	Window      []Extent
+	Dates       map[string][]float64
 	Paths       []SamplePath
 	ActionNames []string
 	Law         *backend.Atlas
@@ -89,6 +90,12 @@ func (s *Solution) Overview(ctx context.Context) (*Overview, error) {
 	}
 	if d.Horizon > 0 {
 		t.Window = append(t.Window, window[len(window)-1])
+	}
+	t.Dates = map[string][]float64{}
+	for _, date := range d.Dates {
+		for _, k := range date.Events {
+			t.Dates[d.Events[k].Name] = append(t.Dates[d.Events[k].Name], date.Time)
+		}
 	}
 	return t, nil
 }

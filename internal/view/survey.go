@@ -28,64 +28,69 @@ func (s *Solution) Survey(ctx context.Context, columns [][]float64, withErrors b
 	if time := len(points) - 1; points[time] == nil {
 		points[time] = make([]float64, n)
 	}
-	gaps := func() []float64 { return slices.Repeat([]float64{math.NaN()}, n) }
-	v, actions := &Survey{Evaluation: backend.Evaluation{Value: gaps()}}, make([][]float64, len(p.ActionVars()))
-	for k := range actions {
-		actions[k] = gaps()
+	answered, d, err := s.answer(ctx, points, s.within(points))
+	if err != nil {
+		return nil, err
 	}
-	v.ActionNames, v.Action = backend.ActionColumns(p, actions)
+	gathered := make([][]float64, len(points))
+	for k, column := range points {
+		for _, row := range answered {
+			gathered[k] = append(gathered[k], column[row])
+		}
+	}
 	if p.Stop != nil {
-		v.Stop, v.Payoff = make([]bool, n), s.evaluate(p.Stop.Scale(p.Sign), points)
-	}
-	var answered []int
-	err = s.answer(ctx, points, s.within(points), func(row int, d *policy.Decisions, i int) {
-		answered = append(answered, row)
-		if v.Value[row] = d.Value[i]; d.Stop != nil {
-			v.Stop[row] = d.Stop[i]
-		}
-		for k, column := range d.Action {
-			actions[k][row] = column[i]
-		}
-	})
-	if p.Stop != nil {
-		for row, rate := range s.evaluate(p.CostOfWaiting(), slices.Concat(points, actions)) {
-			v.Stop[row] = v.Stop[row] && rate != 0
+		for i, rate := range s.evaluate(p.CostOfWaiting(), slices.Concat(gathered, d.Action)) {
+			d.Stop[i] = d.Stop[i] && rate != 0
 		}
 	}
-	if err == nil && withErrors {
-		err = s.addErrors(ctx, v, points, actions, answered)
+	e, err := s.Evaluation(ctx, par.New(0), d, gathered, backend.Wanted{Actions: true, Errors: withErrors})
+	if err != nil {
+		return nil, err
 	}
-	return v, err
+	v := &Survey{Evaluation: *e}
+	if v.spread(answered, n); p.Stop != nil {
+		v.Payoff = s.evaluate(p.Stop.Scale(p.Sign), points)
+	}
+	return v, nil
 }
 
-// addErrors gives a survey the errors at some of its rows. The actions are its own, in the problem's order.
-func (s *Solution) addErrors(ctx context.Context, v *Survey, points, actions [][]float64, rows []int) error {
-	gather := func(columns ...[]float64) [][]float64 {
-		gathered := make([][]float64, len(columns))
-		for k, column := range columns {
-			for _, row := range rows {
-				gathered[k] = append(gathered[k], column[row])
+// spread moves the entries of each column to some rows among n, and leaves gaps at the others.
+func (v *Survey) spread(rows []int, n int) {
+	numbers := func(column []float64) []float64 { return spread(column, rows, n, math.NaN()) }
+	each := func(named ...map[string][]float64) {
+		for _, columns := range named {
+			for name, column := range columns {
+				columns[name] = numbers(column)
 			}
 		}
-		return gathered
 	}
-	spread := func(column []float64) []float64 {
-		whole := slices.Repeat([]float64{math.NaN()}, len(v.Value))
-		for i, row := range rows {
-			whole[row] = column[i]
+	for _, column := range []*[]float64{&v.Value, &v.Relative, &v.Error, &v.RelativeError} {
+		*column = numbers(*column)
+	}
+	for _, columns := range [][][]float64{v.Action, v.ActionError} {
+		for k, column := range columns {
+			columns[k] = numbers(column)
 		}
-		return whole
 	}
-	d := &policy.Decisions{Value: gather(v.Value)[0], Action: gather(actions...)}
-	e, err := s.Evaluation(ctx, par.New(0), d, gather(points...), backend.Wanted{Actions: true, Errors: true})
-	if err != nil {
-		return err
+	v.Stop, v.OpponentStop, v.Impulse = spread(v.Stop, rows, n, false), nil, spread(v.Impulse, rows, n, "")
+	each(v.Choose, v.To)
+	for k := range v.Events {
+		e := &v.Events[k]
+		e.Reached, e.Stop = spread(e.Reached, rows, n, false), spread(e.Stop, rows, n, false)
+		each(e.Choose, e.To)
 	}
-	v.Error, v.Short = spread(e.Error), e.Short
-	for _, column := range e.ActionError {
-		v.ActionError = append(v.ActionError, spread(column))
+}
+
+// spread does so for one column, unless that is nil.
+func spread[T any](column []T, rows []int, n int, gap T) []T {
+	if column == nil {
+		return nil
 	}
-	return nil
+	whole := slices.Repeat([]T{gap}, n)
+	for i, row := range rows {
+		whole[row] = column[i]
+	}
+	return whole
 }
 
 // evaluate computes an expression at points, given as a column for each variable, and then for each action if it needs them.
@@ -120,11 +125,16 @@ func (s *Solution) within(points [][]float64) (rows []int) {
 	return rows
 }
 
-// answer evaluates the policy at some rows of the points, and passes over those that it refuses.
-func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int,
-	found func(row int, d *policy.Decisions, i int)) error {
+// answer evaluates the policy at some rows of the points. It returns those that it does not refuse, with the decisions there.
+func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int) (answered []int, all *policy.Decisions, err error) {
 	const batch = 16 * expr.Block // rows at once: enough to fill the blocks, and little to redo after a refusal
 	gathered := make([][]float64, len(points))
+	for k := range gathered {
+		gathered[k] = []float64{}
+	}
+	if all, err = s.Policy.Eval(ctx, nil, 0, gathered, true); err != nil {
+		return nil, nil, err
+	}
 	for n := batch; len(rows) > 0; {
 		n = min(n, len(rows))
 		for k, column := range points {
@@ -141,13 +151,11 @@ func (s *Solution) answer(ctx context.Context, points [][]float64, rows []int,
 		case isRefusal:
 			rows, n = rows[1:], max(1, n/2)
 		case err != nil:
-			return err
+			return nil, nil, err
 		default:
-			for i, row := range rows[:n] {
-				found(row, d, i)
-			}
-			rows, n = rows[n:], min(2*n, batch)
+			all.Append(d)
+			answered, rows, n = append(answered, rows[:n]...), rows[n:], min(2*n, batch)
 		}
 	}
-	return nil
+	return answered, all, nil
 }

@@ -48,7 +48,7 @@ func Typical(solution backend.Solution) (at []backend.Point) {
 	for k, regime := range d.Regimes {
 		var each [][]float64
 		for _, point := range points {
-			for _, point[k] = range regime.Values {
+			for _, point[k] = range backend.ProbedValues(regime) {
 				each = append(each, slices.Clone(point))
 			}
 		}

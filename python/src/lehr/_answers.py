@@ -26,14 +26,18 @@ class Answers(NamedTuple):
     stops: dict[str, Array]
     error: Array | None
     action_errors: dict[str, Array]
+    extras: dict[str, Array]
 
     @classmethod
     def of(cls, reply: Mapping[str, Any], columns: Sequence[Array]) -> Self:
         """Name the columns of a reply."""
-        names, rest = reply.get("names", ()), iter(columns)
+        own = len(columns) - len(reply.get("extras", ()))
+        names, rest, extras = reply.get("names", ()), iter(columns[:own]), dict(zip(reply.get("extras", ()), columns[own:], strict=True))
+        if "impulse" in extras:
+            extras["impulse"] = np.array(reply.get("impulses", ()), dtype=str)[np.asarray(extras["impulse"], dtype=int)]
         value, actions = next(rest), dict(zip(names, rest, strict=False))
         stops = {name: next(rest) != 0 for name in STOPS if reply.get(name)}
-        return cls(value, actions, stops, next(rest, None), dict(zip(names, rest, strict=False)))
+        return cls(value, actions, stops, next(rest, None), dict(zip(names, rest, strict=False)), extras)
 
     def masked(self, summary: Mapping[str, Any], share: float = 0) -> Self:
         """Put NaN for what is in doubt, given a solution's summary. A value may be off by `share` of its size at least.

@@ -1,6 +1,5 @@
 """A value and a policy, at any points."""
 
-import json
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._answers import STOPS, VISIBLE_SHARE, Answers
-from ._command import Scratch, StrPath, run
+from ._command import StrPath
 from ._errors import InputError, warn_if
 from ._export import export
 from ._labeled import aligned, groups, is_frame, is_series, named_columns
@@ -99,7 +98,7 @@ class Solution(Result):
     def probes(self) -> list[dict[str, Any]]:
         """For each point of `at`, a dict with "at", "value", "error", "action" and "action_error".
 
-        Where the value is a long-run average it has "relative" and "relative_error" too.
+        Where the value is a long-run average it has "relative" and "relative_error" too, and with moves "impulse" or "events".
         """
         return decoded(self.summary["probes"])
 
@@ -179,12 +178,21 @@ class Solution(Result):
             return np.array([probe.get("relative", np.nan) for probe in self.probes], dtype=float)
         if self._form == "mdp":
             return self.arrays["relative"][self._numbers(points, states)]
-        with serving(self.arrays.path) as server:
-            names, columns = server.coordinates, _columns(server.coordinates, points, states)
-        scratch = Scratch()
-        np.savez(scratch.path / "points.npz", **cast(Any, {name: x.ravel() for name, x in zip(names, columns, strict=False)}))
-        answer = json.loads(run("eval", [self.arrays.path], [f"--from={scratch.path / 'points.npz'}", "--no-errors"]))
-        return np.array([probe.get("relative", np.nan) for probe in answer["probes"]], dtype=float).reshape(columns[0].shape)[()]
+        return self._evaluate("values", points, states, check=self.check).extras["relative"]
+
+    def impulse(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Any]:
+        """Return what to do at once at some points: the impulse's "name", or "" for waiting, and dicts "choose" and "to"."""
+        extras = {} if self._form == "mdp" else self._evaluate("actions", points, states, check=self.check).extras
+        if "impulse" not in extras:
+            raise InputError("this problem has no [impulses]")
+        return {"name": extras["impulse"], **_move(extras, "")}
+
+    def event(self, name: str, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Any]:
+        """Return what to do in an event: dicts "choose" and "to", which are NaN off its dates, and whether to "stop" if it may."""
+        if name not in (self.model or {}).get("events", ()):
+            raise InputError(f"this problem has no event {name!r}")
+        extras = self._evaluate("actions", points, states, check=self.check).extras
+        return {**({"stop": extras[f"{name}.stop"] != 0} if f"{name}.stop" in extras else {}), **_move(extras, f"{name}.")}
 
     def action(self, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Array]:
         """Return the optimal actions at some points, by name. At a positive `tau` they are the policy's means."""
@@ -280,7 +288,7 @@ class Solution(Result):
 
         dims, coords = list(self.states), self.states
         actions = {"action": self.policy} if self._form == "mdp" else self.arrays.under("action_")
-        fields = {name: self.arrays[name] for name in ("value", "relative", *STOPS, "law") if name in self.arrays}
+        fields = {name: self.arrays[name] for name in ("value", "relative", *STOPS, "impulse", "law") if name in self.arrays}
         mask = mask and self._has_errors and bool(dims)
         if mask:
             now = self._at_nodes(0, mask)
@@ -357,7 +365,9 @@ class Solution(Result):
             window = server.ask("window", [], 0)[0].get("window", [])
 
         def survey(points: Array) -> tuple[Array, dict[str, Array], dict[str, Array]]:
-            return self._evaluate("survey", points, {}, errors=self._has_errors).masked(self.summary, VISIBLE_SHARE)[:3]
+            answers = self._evaluate("survey", points, {}, errors=self._has_errors).masked(self.summary, VISIBLE_SHARE)
+            targets = {name.replace("_", " ", 1): x for name, x in answers.extras.items() if name.startswith("to_")}
+            return answers.extras.get("relative", answers.value), answers.actions | targets, answers.stops
 
         return _plot.solution(window, over, fixed, survey)
 
@@ -371,7 +381,9 @@ class Solution(Result):
 
     def _rows(self) -> Rows:
         return [
-            probe_row(probe, "value", "error", *(name for name in ("relative", *STOPS) if name in probe)) for probe in self.probes
+            probe_row(probe, "value", "error", *(name for name in ("relative", *STOPS) if name in probe))
+            | ({"impulse": (probe["impulse"] or {}).get("name")} if "impulse" in probe else {})
+            for probe in self.probes
         ]
 
 
@@ -447,3 +459,9 @@ def _gather(columns: Mapping[str, Array]) -> dict[str, Array]:
     """Stack the elements of each vector along a last axis."""
     elements = groups(list(columns))
     return {name: columns[name] if own == [name] else np.stack([columns[k] for k in own], -1) for name, own in elements.items()}
+
+
+def _move(extras: Mapping[str, Array], prefix: str) -> dict[str, dict[str, Array]]:
+    """Return the choice and the destination of a move, from the columns whose names begin with a prefix."""
+    starts = {part: f"{prefix}{part}_" for part in ("choose", "to")}
+    return {part: _gather({k.removeprefix(s): x for k, x in extras.items() if k.startswith(s)}) for part, s in starts.items()}
