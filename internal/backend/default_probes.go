@@ -139,7 +139,8 @@ func quantile(s problem.State, share float64) float64 {
 
 // HasStart reports whether the model says where any continuous state begins.
 func (d *Model) HasStart() bool {
-	return slices.ContainsFunc(d.States, func(s problem.State) bool { return s.Start != nil })
+	return slices.ContainsFunc(d.States, func(s problem.State) bool { return s.Start != nil }) ||
+		slices.ContainsFunc(d.Regimes, func(r problem.Regime) bool { return r.Integer && r.Start != nil })
 }
 
 // StartsAtProbes reports whether the default probes are all that the process can start from.

@@ -36,6 +36,9 @@ func (g *Grid) valueSign() float64 {
 			})
 		},
 		func(side float64) bool {
+			return slices.Min(at(side, func(*expr.Node) *expr.Node { return g.leastBase(side) })) > 0
+		},
+		func(side float64) bool {
 			return slices.Min(at(side, func(n *expr.Node) *expr.Node { return n.Mul(g.Discount).Scale(side) })) > 0
 		},
 	}
@@ -48,6 +51,17 @@ func (g *Grid) valueSign() float64 {
 		}
 	}
 	return 0
+}
+
+// leastBase returns the least of the terms with the value in them that the running amount takes a power of, or divides by.
+func (g *Grid) leastBase(value float64) *expr.Node {
+	least := g.Graph.Const(1)
+	expr.Walk(func(n *expr.Node) {
+		if k := slices.Index([]expr.Op{expr.Pow, expr.Div}, n.Op); k >= 0 && n.Args[k].Uses(g.Recursion.Vars()) {
+			least = least.Min(n.Args[k])
+		}
+	}, g.Running)
+	return expr.Substitution(map[*expr.Node]*expr.Node{g.Recursion: g.Graph.Const(g.Sign * value)})(least)
 }
 
 // Admit makes a guess one at which the running amount is a number, if that asks for a sign of the value.

@@ -147,23 +147,32 @@ func (c *Scheme) allowedStep(step float64) float64 {
 	return step
 }
 
-// firstCells returns the size of a table that is fine enough for most models, and cheap beside the paths.
-func (j *job) firstCells() int {
-	const perPath = 4      // cells for each path that was asked for
-	const searchedCost = 8 // of a cell whose action must be searched for
-	const least = 1 << 14  // cells that are cheap however few the paths, with up to two axes
-	p := j.scheme.problem
-	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.Dates) > 0 {
-		return 0 // a cell must not hold both sides of a date
-	}
-	axes, exact := len(p.States), 1 // the cells that are never made wider
-	if p.Stepped() {
-		axes++
-	} else if p.Horizon > 0 {
+// searchedCost is about how many times as much a point costs if its choice must be searched for.
+const searchedCost = 8
+
+// exactCells returns how many cells of a table are never made wider: one for each period and value of the regimes.
+func (c *Scheme) exactCells() int {
+	p, exact := c.problem, 1
+	if p.Discrete && p.Horizon > 0 {
 		exact = int(p.Horizon)
 	}
 	for _, r := range p.Regimes {
 		exact *= len(r.Values)
+	}
+	return exact
+}
+
+// firstCells returns the size of a table that is fine enough for most models, and cheap beside the paths.
+func (j *job) firstCells() int {
+	const perPath = 4     // cells for each path that was asked for
+	const least = 1 << 14 // cells that are cheap however few the paths, with up to two axes
+	p := j.scheme.problem
+	if j.scheme.policy.Grid() == nil || !j.scheme.random() || len(j.scheme.fields) == 0 || len(p.Dates) > 0 {
+		return 0 // a cell must not hold both sides of a date
+	}
+	axes, exact := len(p.States), j.scheme.exactCells()
+	if p.Stepped() {
+		axes++
 	}
 	cells := exact * []int{1, 1 << 12, 1 << 15, 1 << 20}[min(axes, 3)] // fine enough with that many axes
 	cells = min(cells, max(least<<max(0, axes-2), perPath*min(j.Paths, mostCells)))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"github.com/lehr-solver/lehr/internal/moves"
+	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/policy"
 )
 
@@ -34,6 +36,13 @@ func NewSampler(ctx context.Context, p *policy.Policy, starts [][]float64) (*Sam
 	}
 	if r.starts == nil {
 		return nil, nil
+	}
+	if q := p.Problem; q.Moving() && len(q.Dates) == 0 && len(scheme.fields) > 0 { // their choices are costly to find
+		const cellsPerAxis = 12
+		cells := math.Pow(cellsPerAxis, float64(len(q.States)+2))
+		if r.walk.table, err = newTable(ctx, par.New(0), scheme.dynamics, max(int(cells), scheme.exactCells()*cellsPerAxis), 1); err != nil {
+			return nil, err
+		}
 	}
 	r.walk.Start = func(path int, point []float64) { copy(point, r.starts[path%len(r.starts)]) }
 	return r, r.pilot(ctx, math.Exp(unit/float64(len(r.starts))))
@@ -87,6 +96,9 @@ func (r *Sampler) Random() bool { return r.scheme.random() }
 // Paths returns how many paths take about that many steps.
 func (r *Sampler) Paths(steps int) int {
 	const least, most = 16, 50_000 // enough to draw, and more than a picture can show
+	if q := r.scheme.problem; r.walk.table == nil && (len(q.Impulses) > 0 || moves.Searched(q)) {
+		steps /= searchedCost * searchedCost
+	}
 	n := min(max(int(float64(steps)/(1+r.age/r.walk.Step)), least), most)
 	if !r.Random() {
 		return min(n, len(r.starts))

@@ -48,22 +48,41 @@ func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 	return q.Rewrite(func(_ Coefficient, n *expr.Node) *expr.Node { return follow(n) }), nil
 }
 
-// withChoices returns moves in which each choice that has a rule follows it. The rule, clipped to its range, is all that is left of that.
+// withChoices returns moves in which each choice that has a rule follows it. The value nearest to the rule is all that is left of it.
 func (p *Problem) withChoices(moves []*Move) (ruled []*Move) {
 	for _, m := range moves {
 		own := *m
 		own.Choose = slices.Clone(m.Choose)
 		for k, a := range own.Choose {
-			if rule := p.policy[a.Vars[0]]; rule != nil && a.Kind != gibbs.Interval {
-				fault.Raise(fault.New("CompareOptions.Policy: the choice %s takes a rule only if it has a range", a.Vars[0].Name))
-			} else if rule != nil {
-				only := rule.Min(a.Hi).Max(a.Lo)
-				own.Choose[k].Lo, own.Choose[k].Hi = only, only
+			if rule := p.policy[a.Vars[0]]; rule != nil {
+				only := nearestChoice(a, rule)
+				own.Choose[k] = gibbs.Action{Kind: gibbs.Interval, Vars: a.Vars, Lo: only, Hi: only}
 			}
 		}
 		ruled = append(ruled, &own)
 	}
 	return ruled
+}
+
+// nearestChoice returns the value of a choice that is nearest to a rule.
+func nearestChoice(a gibbs.Action, rule *expr.Node) *expr.Node {
+	floor := func(n *expr.Node) *expr.Node { return expr.Apply(expr.Floor, n) }
+	switch {
+	case a.Kind == gibbs.Ball:
+		fault.Raise(fault.New("CompareOptions.Policy: the choice %s lies in a ball, and takes no rule", a.Vars[0].Name))
+	case a.Integer:
+		return floor(rule.Plus(0.5)).Min(floor(a.Hi)).Max(floor(a.Lo.Neg()).Neg())
+	case a.Kind == gibbs.Interval:
+		return rule.Min(a.Hi).Max(a.Lo)
+	case a.Kind == gibbs.Finite:
+		g, values := rule.Graph(), slices.Sorted(slices.Values(a.Values))
+		nearest := g.Const(values[0])
+		for k, x := range values[1:] {
+			nearest = g.Const((values[k]+x)/2).Less(rule).If(g.Const(x), nearest)
+		}
+		return nearest
+	}
+	return rule
 }
 
 func (p *Problem) addRule(name, text string) {

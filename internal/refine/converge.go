@@ -80,9 +80,7 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 	if err != nil {
 		return end, false, err
 	}
-	if c.levels = append(c.levels, s); k > 2*lag+1 && k-2*lag-2 != lag+2 && !slices.ContainsFunc(c.sources, func(s source) bool {
-		return s.pairs != nil && s.level == k-2*lag-2
-	}) {
+	if c.levels = append(c.levels, s); k > 2*lag+1 && k-2*lag-2 != lag+2 && !c.measuredBy(c.levels[k-2*lag-2]) {
 		old := c.levels[k-2*lag-2]
 		old.Outcome, old.level = &Outcome{}, Level{} // only its samples are still needed, unless by recheckCuts or a source
 	}
@@ -133,6 +131,13 @@ func (c *convergence) refine(ctx context.Context, from *solution) (end ending, d
 		end, done = c.verdict(settled)
 	}
 	return end, done, nil
+}
+
+// measuredBy reports whether some source of error holds a solution in one of its pairs.
+func (c *convergence) measuredBy(s *solution) bool {
+	return slices.ContainsFunc(c.sources, func(part source) bool {
+		return slices.ContainsFunc(part.pairs, func(p pair) bool { return p.a.levels[0] == s || p.b.levels[0] == s })
+	})
 }
 
 // exhausted returns the budget that an error stands for, if any.

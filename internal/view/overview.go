@@ -157,7 +157,7 @@ func (s *Solution) samplePath(path paths.Path) SamplePath {
 		for _, column := range slices.Concat(path.Points, path.Actions) {
 			last = append(last, column[n-1:])
 		}
-		if p.OpponentStop != nil || s.evaluate(p.CostOfWaiting(), last)[0] != 0 {
+		if p.OpponentStop != nil || p.Stop == nil || s.evaluate(p.CostOfWaiting(), last)[0] != 0 {
 			sample.End = Stopped
 		}
 	}

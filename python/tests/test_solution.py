@@ -263,3 +263,21 @@ def test_a_wall(cases):
     maze = lehr.solve(cases / "control/wall-maze.toml", at={"x": 0.1, "y": 0.1}, tol=1e-2)
     assert maze.value(x=0.1, y=0.1) == pytest.approx(1.814911, rel=1e-2)
     assert np.isnan(maze.to_xarray(mask=False)["value"].sel(x=0.325, y=0.3, method="nearest"))
+
+
+def test_moves_are_read_at_any_points():
+    model = {
+        "states": {"x": {"range": [-2, 2], "boundary": "reflect"}},
+        "dynamics": {"dx": "0.1*dW"},
+        "impulses": {"reset": {"choose": {"new": {"range": [-1, 1]}}, "to": {"x": "new"}, "amount": 0.05}},
+        "minimize": {"running": "x^2", "average": True},
+    }
+    solution = lehr.solve(model)
+    impulse = solution.impulse(x=[0.0, 1.0])
+    assert impulse["name"].tolist() == ["", "reset"]
+    assert np.isnan(impulse["to"]["x"][0]) and impulse["choose"]["new"][1] == pytest.approx(0, abs=1e-3)
+    assert solution.relative(x=1.0) - solution.relative(x=0.0) == pytest.approx(0.05, rel=1e-3)
+
+    del model["impulses"]
+    model |= {"events": {"last": {"at": [1], "stop": "x"}}, "minimize": {"horizon": 1}}
+    assert lehr.solve(model).event("last", x=[-1, 1], t=1)["stop"].tolist() == [True, False]
