@@ -107,6 +107,9 @@ func (c *Comparison) inModel(ctx context.Context, d *backend.Model, o CompareOpt
 	if o.Probabilities != nil {
 		return fault.New("Probabilities are for an MDP; a model's policy is a rule for each action")
 	}
+	if len(d.Unknowns) > 0 || d.Until > 0 {
+		return fault.New("compare holds prices fixed: give each unknown with Input.Set, or compare in the result of a stationary equilibrium")
+	}
 	twin, err := d.WithPolicy(o.Policy)
 	if err == nil && o.Tau > 0 {
 		err = d.CheckSoft()
@@ -131,8 +134,8 @@ func (c *Comparison) fill(ctx context.Context, o Options, sign float64, run func
 		return err
 	}
 	defer j.Cancel()
-	if len(o.Means) > 0 {
-		return fault.New("Options.Means is for solve, and not for compare")
+	if option := j.Inquires(); option != "" {
+		return fault.New("%s is for solve, and not for compare", option)
 	}
 	j.Tau, c.Entropy = 0, j.Entropy()
 	whole := j.Ctx

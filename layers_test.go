@@ -13,7 +13,7 @@ const layers = `
 	fault par vec shortfall budget
 	expr descent data model examples sweep report/page
 	gibbs law linear mesh nn result chain
-	sample
+	sample statistic
 	problem mdp flow chain/chaintest
 	axis coeff moves riccati wall
 	farfield feature
@@ -21,7 +21,7 @@ const layers = `
 	grid policy sde
 	paths learn policy/policytest evolve
 	refine
-	errorfield semilag
+	errorfield semilag population sensitivity
 	backend
 	anneal compare archive view export
 	.

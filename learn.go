@@ -96,8 +96,8 @@ func (o LearnOptions) check() error {
 		return fault.New("LearnOptions.Method newton needs the model's equations; use mirror, ppo or gradient with a critic on paths")
 	case o.Iterations < 0:
 		return fault.New("LearnOptions.Iterations must not be negative, but is %d", o.Iterations)
-	case len(o.Points) > 0 || o.Gap != 0 || len(o.Means) > 0:
-		return fault.New("Options.Points, Options.Gap and Options.Means need a grid, and a learned value has none")
+	case len(o.Points) > 0 || o.Gap != 0 || len(o.Means)+len(o.Stats)+len(o.Derivatives) > 0 || o.Law:
+		return fault.New("Options.Points, Options.Gap, statistics and derivatives need a grid, and a learned value has none")
 	}
 	return nil
 }

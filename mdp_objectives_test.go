@@ -110,9 +110,10 @@ func TestALongHorizonTakesNoMemory(t *testing.T) {
 func TestEachObjectiveSurvivesSavingAndSimulation(t *testing.T) {
 	for seed := range uint64(18) {
 		p, o := drawnMDP(seed, 0.8, false, 0), entropies[seed%3]
-		if seed/3%3 == 1 {
+		switch seed / 3 % 3 {
+		case 1:
 			p = drawnMDP(seed, math.NaN(), true, 0)
-		} else if seed/3%3 == 2 {
+		case 2:
 			p, o.Time = drawnMDP(seed, 0.9, false, 7), new(2.0)
 		}
 		o.At = []Point{{"state": "0"}}

@@ -3,6 +3,7 @@ package lehr_test
 import (
 	"math"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/lehr-solver/lehr"
@@ -15,7 +16,7 @@ const swing = `[states]; x = { range = [-inf, inf] }; left = { range = [0, 5], i
 
 // With stock for every date, each is a call of its own.
 func TestEventsAreReadOnAndBetweenTheirDates(t *testing.T) {
-	s := solveText(t, swing, lehr.Options{At: []lehr.Point{{"x": 0.0, "left": 5.0}}})
+	s := solveText(t, strings.ReplaceAll(swing, ";", "\n"), lehr.Options{At: []lehr.Point{{"x": 0.0, "left": 5.0}}})
 	call := func(time float64) float64 { return 2 * 0.5 * math.Sqrt(time/(2*math.Pi)) }
 	probes, err := s.Eval(t.Context(), []lehr.Point{
 		{"x": 0.0, "left": 5.0, "t": 0.3}, {"x": 0.2, "left": 3.0, "t": 1.0}, {"x": -0.2, "left": 5.0, "t": 0.5},
@@ -31,8 +32,8 @@ func TestEventsAreReadOnAndBetweenTheirDates(t *testing.T) {
 }
 
 func TestAnImpulseCanBeMadeAtTheHorizon(t *testing.T) {
-	s := solveText(t, `[states]; x = { range = [-2, 2], boundary = "reflect" }; [dynamics]; dx = "0.1*dW"
-		[impulses.reset]; to = { x = 0 }; amount = 0.25; [minimize]; horizon = 1; terminal = "x^2"`,
+	s := solveText(t, strings.ReplaceAll(`[states]; x = { range = [-2, 2], boundary = "reflect" }; [dynamics]; dx = "0.1*dW"
+		[impulses.reset]; to = { x = 0 }; amount = 0.25; [minimize]; horizon = 1; terminal = "x^2"`, ";", "\n"),
 		lehr.Options{At: []lehr.Point{{"x": 1.5}, {"x": 1.5, "t": 1.0}}})
 	for _, p := range s.Probes {
 		wantNear(t, "the value", p.Value, 0.25, 1e-4)

@@ -24,6 +24,7 @@ type Options struct {
 	Entropy string
 
 	// Time is the period at which an MDP with a horizon is read. The default is 0, or for Simulate the solution's own.
+	// For a model it is the time of Means, Stats, Law and the unknowns that move: by default the horizon, or 0 in a transition.
 	Time *float64
 
 	// Tol is the error wanted, as a share of the largest absolute value at the probes. The default is 1e-4.
@@ -35,8 +36,16 @@ type Options struct {
 	// Gap is the absolute gap wanted. The default is far below the error, or 1e-8 of the largest value without a grid error.
 	Gap float64
 
-	// Means are expressions of states and actions, to average under the stationary law of the optimal process.
+	// Means are expressions of states and actions, to average under the law of the optimal process. That is the stationary law,
+	// or with a horizon that of those who are still running at Time.
 	Means []string
+	// Stats are expressions of mean(e), quantile(e, p), gini(e) and top(e, p) under the same law.
+	Stats []string
+	// Law asks for that law itself, with its error.
+	Law bool
+	// Derivatives of the value are wanted at the probes. Each names a state, "t", a parameter, or two states as in "S,S".
+	// Tol covers them ten times more loosely than the value.
+	Derivatives []string
 
 	// Guess is the solution of a problem that differs a little. Solve starts from it where that saves work: on a fixed
 	// grid of the same size with two or more axes, and for a discounted MDP. The answer is still within its gap.
@@ -58,7 +67,8 @@ const defaultTol = 1e-4
 
 // begin checks the options, fills in their defaults, and starts a job on p, which may be nil. The caller must cancel it.
 func (o *Options) begin(ctx context.Context, p backend.Problem) (*backend.Job, error) {
-	if err := backend.CheckTime(p, o.Time); err != nil {
+	d, isModel := p.(*backend.Model)
+	if err := backend.CheckTime(p, o.Time, isModel && (len(o.Means)+len(o.Stats)+len(d.Unknowns) > 0 || o.Law)); err != nil {
 		return nil, err
 	}
 	for _, number := range []struct {
@@ -83,7 +93,8 @@ func (o *Options) begin(ctx context.Context, p backend.Problem) (*backend.Job, e
 		o.Progress = func(string) {}
 	}
 	inner := backend.Options{
-		At: o.At, Tau: o.Tau, Tol: o.Tol, Points: o.Points, Gap: o.Gap, Means: o.Means, Shannon: o.Entropy == "shannon",
+		At: o.At, Tau: o.Tau, Tol: o.Tol, Points: o.Points, Gap: o.Gap, Means: o.Means, Stats: o.Stats, Law: o.Law,
+		Derivatives: o.Derivatives, Shannon: o.Entropy == "shannon",
 		Threads: o.Threads, Memory: o.Memory, Seconds: o.Seconds, SaveAs: o.SaveAs, Seed: o.Seed, Progress: o.Progress, Time: o.Time,
 	}
 	if o.Guess != nil {

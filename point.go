@@ -30,6 +30,11 @@ type Probe struct {
 	Impulse *Move `json:"impulse,omitempty"`
 	// Events are what happens on the probe's date, in order, up to the first that draws a shock or stops.
 	Events []Move `json:"events,omitempty"`
+
+	// Derivatives are those of Options, by name. Each error is the largest of that derivative at any probe, or nil if it is unknown.
+	// Of a long-run average, those in states are the relative value's.
+	Derivatives      map[string]float64  `json:"derivatives,omitempty"`
+	DerivativeErrors map[string]*float64 `json:"derivative_errors,omitempty"`
 }
 
 // A Move is an impulse or an event as the policy makes it: its Name, what to Choose, the states that it goes To before any

@@ -47,6 +47,19 @@ type Solution struct {
 	Probes     []Probe             `json:"probes"`
 	Means      map[string]float64  `json:"means,omitempty"`
 	MeanErrors map[string]*float64 `json:"mean_errors,omitempty"` // estimated; nil for one that is unknown
+	Stats      map[string]float64  `json:"stats,omitempty"`
+	StatErrors map[string]*float64 `json:"stat_errors,omitempty"`
+	// LawError is the most by which the law that Options.Law asked for may miss the distribution function of any state.
+	LawError *float64 `json:"law_error,omitempty"`
+
+	// Equilibrium holds the model's unknowns; those that move are at Time. The solution's Problem has them set.
+	Equilibrium       map[string]float64  `json:"equilibrium,omitempty"`
+	EquilibriumErrors map[string]*float64 `json:"equilibrium_errors,omitempty"`
+	Before            map[string]float64  `json:"equilibrium_before,omitempty"` // the stationary one from which a transition starts
+	// Scan is made if there is one unknown, with a finite range. OtherEquilibria are roughly its other roots.
+	Scan            *Scan     `json:"scan,omitempty"`
+	OtherEquilibria []float64 `json:"other_equilibria,omitempty"`
+	Paths           *Paths    `json:"-"` // nil unless statistics or unknowns move in time
 
 	// Thresholds are where stopping begins at t = 0, with one continuous state, and then the barriers beyond which a singular
 	// action is unbounded. If there are barriers, ThresholdActions names the action of each, with "" for stopping.
@@ -90,7 +103,12 @@ func (p *Problem) solutionOf(a *backend.Answer) *Solution {
 		Probes: probesOf(a.Probes), Means: a.Means, Thresholds: a.Thresholds, Short: a.Short, Reason: a.Reason,
 		ErrorSources: a.ErrorSources, MeanErrors: a.MeanErrors, Tol: a.Tol, Scale: a.Scale,
 		ThresholdActions: a.ThresholdActions, FarField: each(a.FarField, func(c backend.Cut) Cut { return Cut(c) }),
+		Stats: a.Stats, StatErrors: a.StatErrors, LawError: a.LawError, Equilibrium: a.Equilibrium, EquilibriumErrors: a.EquilibriumErrors,
+		Before: a.Before, Scan: scanOf(a.Scan), OtherEquilibria: a.OtherEquilibria, Paths: (*Paths)(a.Paths),
 		problem: p, inner: a.Solution,
+	}
+	if d, ok := p.inner.(*backend.Model); ok && (len(d.Unknowns) > 0 || d.Until > 0) {
+		s.problem = &Problem{a.Solution.Problem()}
 	}
 	if a.Gap != nil {
 		s.Status = Certified

@@ -82,6 +82,10 @@ type Model struct {
 	Terminal Expr // paid at the final time
 	Stop     Expr // paid on choosing to stop
 
+	Population  Population
+	Equilibrium []Unknown
+	Transition  Transition
+
 	source *source // nil unless the model was parsed
 }
 
@@ -169,7 +173,8 @@ func (m *Model) fields() []field {
 		{"opponent", m.Opponent.fields()}, {"shocks", listOf(&m.Shocks, "{ normal = [0, 1] }")}, {"let", &m.Let},
 		{"jumps", listOf(&m.Jumps, "{ rate = 1 }")}, {"dynamics", &m.Dynamics}, {"next", &m.Next}, {"domain", m.domainFields()},
 		{"impulses", listOf(&m.Impulses, "{ to = { x = 0 }, amount = 1 }")}, {"events", listOf(&m.Events, "{ at = [1], stop = 0 }")},
-		{"minimize", m.objectiveFields()}, {"maximize", m.objectiveFields()},
+		{"minimize", m.objectiveFields()}, {"maximize", m.objectiveFields()}, {"population", m.Population.fields()},
+		{"equilibrium", listOf(&m.Equilibrium, `{ range = [0, 1], condition = "mean(a) == 0" }`)}, {"transition", m.Transition.fields()},
 	}
 }
 

@@ -67,7 +67,10 @@ func Parse(name string, text []byte) (_ *Model, err error) {
 	if it := s.items["opponent"]; it != nil && len(m.Opponent.Actions) == 0 && m.Opponent.Stop == "" {
 		s.fail(it.keyAt, "[opponent] needs actions, stop or both")
 	}
-	m.Maximize = maximize != nil
+	if it := s.items["transition"]; it != nil && (m.Transition.Until == "" || len(m.Transition.Paths) == 0) {
+		s.fail(it.keyAt, "[transition] needs until, and paths for the parameters that move")
+	}
+	m.Maximize, m.Population.Renewed = maximize != nil, s.items["population"] != nil
 	return m, nil
 }
 

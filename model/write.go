@@ -27,7 +27,7 @@ func (m *Model) write() string {
 	}
 	for _, f := range m.fields() {
 		lines := entries(f.target)
-		if f.key == m.Objective() || len(lines) > 0 && f.key != "minimize" && f.key != "maximize" {
+		if f.key == m.Objective() || f.key == "population" && m.Population.Renewed || len(lines) > 0 && f.key != "minimize" && f.key != "maximize" {
 			parts = append(parts, strings.Join(slices.Concat([]string{"[" + f.key + "]"}, lines, []string{""}), "\n"))
 		}
 	}

@@ -37,7 +37,7 @@ func readGrid(f *result.File, p backend.Problem, summary Summary) (backend.Solut
 	if err != nil {
 		return nil, err
 	}
-	d, m := r.Model.Priced(summary.Entropy == "shannon"), r.mesh
+	d, m := r.Priced(summary.Entropy == "shannon"), r.mesh
 	stored := &refine.Result{Mesh: m, Outside: r.outside, Steps: summary.Steps}
 	if summary.Gap != nil {
 		stored.Proven, stored.Gap = true, *summary.Gap

@@ -151,7 +151,7 @@ func readMDP(f *result.File, p backend.Problem, summary Summary) (_ backend.Solu
 			return nil, err
 		}
 	}
-	if summary.Time != 0 && backend.CheckTime(m, &summary.Time) != nil {
+	if summary.Time != 0 && backend.CheckTime(m, &summary.Time, false) != nil {
 		return nil, f.Damaged("its time is not a period of the MDP")
 	}
 	if answer.Choice, _, err = data.Read[int32](f.Archive, "pair"); err != nil {

@@ -3,6 +3,7 @@ package axis
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/problem"
 )
@@ -25,7 +26,7 @@ type Spacing struct {
 }
 
 // A cluster adds nodes whose density falls as the inverse of the distance from a center, down to a width.
-// Both are in the stretched coordinate.
+// Both are in the stretched coordinate. With no width it falls as the inverse of the root, so that nodes are quadratic.
 type cluster struct{ center, width float64 }
 
 const (
@@ -35,6 +36,8 @@ const (
 	clusterWidths = 16
 	// clusterWeight is the share of the core's nodes that a cluster adds on each side for each e-fold of distance.
 	clusterWeight = 0.125
+	// rootWeight is the share of the core's nodes that a cluster of no width adds.
+	rootWeight = 0.7
 	// fewestUnits is the least length in η of a range with a cut.
 	fewestUnits = 2
 )
@@ -109,6 +112,23 @@ func (r Spacing) Clustered(intervals [][2]float64) Spacing {
 		r.clusters = append(r.clusters[:len(r.clusters):len(r.clusters)], cluster{(lo + hi) / 2, (hi - lo) / 2})
 	}
 	r.cover(cuts)
+	return r
+}
+
+// EndingAt returns the spacing with the ends that the model fixes moved to those of another range.
+func (r Spacing) EndingAt(ends [2]float64) Spacing {
+	for side, x := range ends {
+		if !r.Open(side) && x != r.Ends[side] {
+			at := r.stretch(r.Ends[side])
+			r.clusters = slices.Clone(r.clusters)
+			for k, c := range r.clusters {
+				if c.center == at {
+					r.clusters[k].center = r.stretch(x)
+				}
+			}
+			r.Ends[side], r.Span[side], r.Core[side] = x, r.Eta(x), r.Eta(x)
+		}
+	}
 	return r
 }
 
@@ -189,6 +209,11 @@ func (r Spacing) gather(z float64) (eta, slope float64) {
 	weight := clusterWeight * r.length / math.Sqrt(float64(max(len(r.clusters), 1)))
 	for _, c := range r.clusters {
 		d, outer := z-c.center, max(r.length/4, c.width)
+		if c.width == 0 {
+			root := math.Sqrt(math.Abs(d) / (math.Abs(d) + outer))
+			eta, slope = eta+rootWeight*r.length*math.Copysign(root, d), slope+rootWeight*r.length*outer/(2*root*(math.Abs(d)+outer)*(math.Abs(d)+outer))
+			continue
+		}
 		eta += weight * (math.Asinh(d/c.width) - math.Asinh(d/outer))
 		slope += weight * (1/math.Hypot(d, c.width) - 1/math.Hypot(d, outer))
 	}

@@ -9,6 +9,7 @@ import (
 // A Timeline is the time from 0 to a horizon, in intervals that are stepped through one by one.
 type Timeline struct {
 	Horizon float64
+	Even    bool   // the steps are all alike, and there are no dates
 	Dates   []Date // ascending, and strictly between 0 and the horizon
 }
 
@@ -71,7 +72,10 @@ func (l Timeline) Before(d Date) float64 {
 // After the horizon or an event the value is smooth in the root of the time that has passed, so steps are even in that.
 func (l Timeline) Steps(steps, stride int) []Date {
 	times, origin := []Date{{Time: l.Horizon}}, l.Horizon
-	for k := len(l.Dates) - 1; k >= -1; k-- {
+	for k := steps - 1; l.Even && k >= 0; k-- {
+		times = append(times, Date{Time: l.Horizon * float64(k) / float64(steps)})
+	}
+	for k := len(l.Dates) - 1; k >= -1 && !l.Even; k-- {
 		var end Date
 		if k >= 0 {
 			end = l.Dates[k]

@@ -32,14 +32,6 @@ func (j *Job) GridAnswer(d *Model, result *refine.Result) (*Answer, error) {
 	if s.SetAccuracy(a.Tolerance, a.Error); result.Errors == nil {
 		s.AverageError = nil
 	}
-	for i, n := range result.Numbers {
-		if i == 0 {
-			a.Means, a.MeanErrors = map[string]float64{}, map[string]*float64{}
-		}
-		if a.Means[j.Means[i]], a.MeanErrors[j.Means[i]] = n.Value, nil; result.Errors != nil {
-			a.MeanErrors[j.Means[i]] = Finite(result.Errors[len(result.Errors)-len(result.Numbers)+i])
-		}
-	}
 	a.Thresholds, a.ThresholdActions = s.thresholds()
 	var atProbes Estimator
 	switch {

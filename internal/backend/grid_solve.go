@@ -96,7 +96,7 @@ func (s *GridSolution) Prepare(ctx context.Context) (*refine.Extras, error) {
 	if err == nil && s.lawSeconds > 0 {
 		j := NewJob(ctx, Options{Seconds: s.lawSeconds})
 		defer j.Cancel()
-		if extras.Law, err = s.Result.Law(j.Ctx, s.Policy.Tau); j.OutOfTime() {
+		if err = s.Result.AddLaw(j.Ctx, extras, s.Policy.Tau); j.OutOfTime() {
 			err = nil
 		}
 	}
@@ -138,23 +138,24 @@ func (d *Model) Solve(j *Job) (*Answer, error) {
 	if err := problem.Grid.Check(d.Problem); err != nil {
 		return nil, err
 	}
-	if d = d.Priced(j.Shannon); len(j.Means) == 0 { // otherwise they are the question
-		j.UseDefaultProbes(d)
-	}
-	o, err := j.GridOptions(d)
-	if err != nil {
-		return nil, err
-	}
 	if j.Tau > 0 {
 		if err := d.CheckSoft(); err != nil {
 			return nil, err
 		}
 	}
-	means, err := d.parseMeans(j.Means)
+	if j.Inquires() != "" || len(d.Unknowns) > 0 || d.Until > 0 {
+		return d.inquire(j)
+	}
+	if j.Time != nil {
+		return nil, errProbesHaveTime
+	}
+	d = d.Priced(j.Shannon)
+	j.UseDefaultProbes(d)
+	o, err := j.GridOptions(d)
 	if err != nil {
 		return nil, err
 	}
-	o.Exact, o.Means, o.Estimate = len(means) > 0, means, j.Gap == 0
+	o.Estimate = j.Gap == 0
 	if r := j.findRegulator(d, o); r != nil {
 		if a, err := j.solveRegulator(r); a != nil || err != nil && !fault.Is(err) {
 			return a, err
@@ -175,30 +176,16 @@ func (d *Model) Solve(j *Job) (*Answer, error) {
 			level.Guess = level.Carry(g.Result)
 			j.Guessed = level.Guess != nil
 		}
-		return refine.Optimum{Tau: j.Tau, Gap: j.Gap, Names: j.Means}.Solve(ctx, level)
+		return j.Optimum(ctx, level)
 	})
 	if err != nil {
 		return nil, err
 	}
 	a, err := j.GridAnswer(d, result)
-	if err == nil && (len(means) > 0 || result.LawIsCheap()) {
+	if err == nil && result.LawIsCheap() {
 		a.Solution.(*GridSolution).lawSeconds = j.Left() + lawGrace
 	}
 	return a, err
-}
-
-func (d *Model) parseMeans(texts []string) ([]*expr.Node, error) {
-	if why := d.Grid.Ending(); why != "" && len(texts) > 0 {
-		return nil, fault.New("Options.Means needs a stationary law, and this process has none: %s", why)
-	}
-	means := make([]*expr.Node, len(texts))
-	for i, text := range texts {
-		var err error
-		if means[i], err = d.Parse("Options.Means", text); err != nil {
-			return nil, err
-		}
-	}
-	return means, nil
 }
 
 // Optimum solves one grid, as closely as its place in the refinement needs.

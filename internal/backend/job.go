@@ -12,19 +12,20 @@ import (
 
 // Options are those of lehr.Options, checked and with their defaults filled in.
 type Options struct {
-	At            []Point
-	Tau, Tol, Gap float64
-	Shannon       bool     // finite actions are measured against counting measure
-	Time          *float64 // at which an MDP with a horizon is read; nil for the default
-	Points        []int
-	Means         []string
-	Guess         Solution // may be nil
-	Threads       int
-	Memory        int64
-	Seconds       float64 // 0 for no limit
-	SaveAs        string
-	Seed          uint64
-	Progress      func(string)
+	At                        []Point
+	Tau, Tol, Gap             float64
+	Shannon                   bool     // finite actions are measured against counting measure
+	Time                      *float64 // at which statistics, or an MDP with a horizon, are read; nil for the default
+	Points                    []int
+	Means, Stats, Derivatives []string
+	Law                       bool
+	Guess                     Solution // may be nil
+	Threads                   int
+	Memory                    int64
+	Seconds                   float64 // 0 for no limit
+	SaveAs                    string
+	Seed                      uint64
+	Progress                  func(string)
 }
 
 // Entropy returns the kind of entropy as a result names it, which is empty for the default.

@@ -170,14 +170,15 @@ func (a *MDPSolution) judge(j *Job, s *Answer, out chain.Outcome, share float64,
 		s.Reason, s.Short = shortfall.Unproven, UnknownMDPError
 		return
 	}
-	if want := max(j.Gap, share*vec.Largest(mdp.Finite(a.Value))); stopped != nil {
+	switch want := max(j.Gap, share*vec.Largest(mdp.Finite(a.Value))); {
+	case stopped != nil:
 		s.Reason, s.Short = shortfall.Time, fmt.Sprintf("stopped with a gap of %.2g: %v", out.Gap, stopped)
-	} else if out.Gap > want && (out.Stalled || j.Gap > 0) && want > 0 {
+	case out.Gap > want && (out.Stalled || j.Gap > 0) && want > 0:
 		s.Reason = shortfall.Rounding
 		s.Short = fmt.Sprintf("rounding or slow progress keeps the gap at %.2g, above the %.2g wanted", out.Gap, want)
-	} else if j.Gap > 0 && !out.Proven {
+	case j.Gap > 0 && !out.Proven:
 		s.Reason, s.Short = shortfall.Unproven, "no gap could be proven; the error is an estimate"
-	} else if math.IsInf(a.RelativeError, 1) {
+	case math.IsInf(a.RelativeError, 1):
 		s.Reason, s.Short = shortfall.Rounding, "the average is right, but the process mixes so slowly that rounding hides the relative values"
 	}
 	if gap := out.Gap; out.Proven {

@@ -35,11 +35,12 @@ func withObjective(m *data.MDP) (*data.MDP, error) {
 }
 
 // CheckTime refuses a time at which a problem cannot be read. The time may be nil.
-func CheckTime(p Problem, time *float64) error {
+func CheckTime(p Problem, time *float64, statistics bool) error {
 	switch m, isMDP := p.(*MDP); {
 	case time == nil:
+	case !isMDP && statistics:
 	case !isMDP:
-		return fault.New("Options.Time is for an MDP with a horizon; a model's probes have their own t, as in x=1,t=0.5")
+		return errProbesHaveTime
 	case m.Horizon == 0:
 		return fault.New("Options.Time needs Input.Horizon; without one, an MDP's answer is the same at all times")
 	case !(*time >= 0 && *time <= float64(m.Horizon)) || *time != math.Trunc(*time):

@@ -48,9 +48,8 @@ type Answer struct {
 	ErrorSources map[string]*float64
 	FarField     []Cut
 
-	Probes           []Probe
-	Means            map[string]float64
-	MeanErrors       map[string]*float64
+	Probes []Probe
+	Figures
 	Thresholds       []Point
 	ThresholdActions []string
 
@@ -101,6 +100,9 @@ type Probe struct {
 	Relative, RelativeError *float64
 	Impulse                 *Move
 	Events                  []Move
+
+	Derivatives      map[string]float64
+	DerivativeErrors map[string]*float64
 }
 
 // A Move is an impulse or an event as a policy makes it.

@@ -48,7 +48,7 @@ type regulator struct {
 
 // findRegulator returns nil unless a model is one, with all its probes near the steady state.
 func (j *Job) findRegulator(d *Model, o refine.Options) *regulator {
-	if len(d.States) < regulatorStates || !o.Estimate || len(o.Means) > 0 || len(j.At) == 0 || j.fixedPoints(d) > 0 || j.Tau > 0 ||
+	if len(d.States) < regulatorStates || !o.Estimate || len(j.At) == 0 || j.fixedPoints(d) > 0 || j.Tau > 0 ||
 		len(d.Stops()) > 0 || d.Inside != nil || d.Wall != nil || d.Opposed() || !d.Diffusion() {
 		return nil
 	}

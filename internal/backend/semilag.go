@@ -17,13 +17,13 @@ import (
 const spreadProbes = 8
 
 // Frame returns the frame of a model that the semi-Lagrangian scheme should solve, and otherwise nil. Only that scheme takes
-// a wall. It proves no gap, has no entropy, and finds no stationary law.
+// a wall. It proves no gap, and has no entropy.
 func (j *Job) Frame(d *Model, o refine.Options) (*refine.Frame, error) {
 	objection := semilag.Takes(d.Problem)
 	for _, option := range []struct {
 		name string
 		set  bool
-	}{{"Options.Tau", j.Tau > 0}, {"Options.Gap", j.Gap > 0}, {"Options.Means", len(j.Means) > 0}} {
+	}{{"Options.Tau", j.Tau > 0}, {"Options.Gap", j.Gap > 0}} {
 		if objection == "" && option.set {
 			objection = option.name
 		}

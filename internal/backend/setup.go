@@ -99,8 +99,8 @@ type Discretization interface {
 
 // NewSetup checks that a job, named for errors, can take the problem.
 func NewSetup(j *Job, p Problem, job string, start Start) (*Setup, error) {
-	if len(j.Means) > 0 {
-		return nil, fault.New("Options.Means is for solve, and not for %s", job)
+	if option := j.Inquires(); option != "" {
+		return nil, fault.New("%s is for solve, and not for %s", option, job)
 	}
 	st := &Setup{Job: j, Probes: j.At, Gradient: start.Method == "gradient"}
 	if methods := []string{"mirror", "gradient"}; start.Method != "" && !slices.Contains(methods, start.Method) {

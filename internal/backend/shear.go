@@ -24,7 +24,7 @@ const strongCorrelation = 0.9
 // actions, whose value may have kinks that stay sharp.
 func (j *Job) findShear(d *Model, o refine.Options) *problem.Shear {
 	const points, rounding = 64, 1e-9
-	if !o.Estimate || len(o.Means) > 0 || len(j.At) == 0 || j.fixedPoints(d) > 0 || len(d.Actions) > 0 || d.Inside != nil || !d.Diffusion() {
+	if !o.Estimate || len(j.At) == 0 || j.fixedPoints(d) > 0 || len(d.Actions) > 0 || d.Inside != nil || !d.Diffusion() {
 		return nil
 	}
 	for _, block := range d.Grid.Correlated() {

@@ -32,7 +32,7 @@ func solveCommand() *cobra.Command {
 		}
 		return j.solution(s), nil
 	}).with("set", "factor", "average", "horizon", "time", "tau", "entropy",
-		"tol", "points", "gap", "mean", "threads", "memory", "seconds")
+		"tol", "points", "gap", "mean", "stat", "law", "derivative", "threads", "memory", "seconds")
 }
 
 func (j *job) solution(s *lehr.Solution) *answer {
@@ -40,7 +40,7 @@ func (j *job) solution(s *lehr.Solution) *answer {
 		t.probes(s.Problem(), s.Probes, uncertainty(s))
 		t.table(findings(s))
 		t.table(trust(s))
-		if len(j.at) == 0 && len(s.Problem().StateNames()) > 0 && len(s.Means) == 0 && j.output == "" {
+		if len(j.at) == 0 && len(s.Problem().StateNames()) > 0 && len(s.Means)+len(s.Stats) == 0 && j.output == "" {
 			t.note("Add --at to choose the points, or -o to save the value and the action everywhere.")
 		}
 	}}
@@ -54,13 +54,14 @@ func uncertainty(s *lehr.Solution) *float64 {
 }
 
 func findings(s *lehr.Solution) (f facts) {
-	for _, mean := range slices.Sorted(maps.Keys(s.Means)) {
-		spelled := plain(s.Means[mean])
-		if err := s.MeanErrors[mean]; err != nil {
-			spelled += " ± " + rough(*err)
-		}
-		f.add("mean of "+printable(mean), "%s", spelled)
+	f.addFigures("", s.Equilibrium, s.EquilibriumErrors)
+	f.addFigures("before the change, ", s.Before, nil)
+	for _, x := range s.OtherEquilibria {
+		f.add("another equilibrium", "near %s=%s; a `guess` or a narrower range selects it", printable(s.Scan.Name), signed(x, 3))
 	}
+	f.addFigures("mean of ", s.Means, s.MeanErrors)
+	f.addFigures("", s.Stats, s.StatErrors)
+	f.addBound("law", s.LawError, "estimated error of its distribution functions")
 	for i, threshold := range s.Thresholds {
 		name := "stopping begins at"
 		if action := s.ThresholdAction(i); action != "" {
@@ -69,6 +70,17 @@ func findings(s *lehr.Solution) (f facts) {
 		f.add(name, "%s", describe(s.Problem(), threshold))
 	}
 	return f
+}
+
+// addFigures lists some numbers with their errors, each under a prefix and its name.
+func (f *facts) addFigures(prefix string, values map[string]float64, errors map[string]*float64) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		spelled := plain(values[name])
+		if err := errors[name]; err != nil {
+			spelled += " ± " + rough(*err)
+		}
+		f.add(prefix+printable(name), "%s", spelled)
+	}
 }
 
 // addSources lists the parts of the error, the largest first.

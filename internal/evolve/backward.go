@@ -18,6 +18,7 @@ type march struct {
 	time, duration     float64 // of now, and of the step that led to it
 	out                chain.Outcome
 	relaxer            relaxer
+	trace              *legs // nil if none is kept
 }
 
 const (
@@ -30,12 +31,17 @@ const (
 // backward solves a problem with a horizon. It marches with the layout's steps and with every other one, and
 // extrapolates, which makes the result second order in time.
 func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.Outcome, error) {
-	last, err := terminal(g)
+	last, err := o.terminal(g)
 	if err != nil {
 		return grid.Field{}, chain.Outcome{}, err
 	}
 	var fine, coarse march
-	for _, m := range []*march{&fine, &coarse} {
+	marches := []*march{&fine, &coarse}
+	if o.Terminal != nil {
+		marches = marches[:1]
+	}
+	for _, m := range marches {
+		m.trace = o.Trace.begin(g.Horizon, last)
 		m.now, m.before, m.spare = slices.Clone(last), slices.Clone(last), slices.Clone(last)
 		m.time, m.out.Proven = g.Horizon, g.Stencil.Monotone() && !g.Unproven()
 	}
@@ -47,25 +53,29 @@ func backward(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.O
 	field, kept := grid.Field{Group: 1}, keptSteps(times, g.Options.Times, g.SlicesBetweenDates())
 	keep := func(t float64) {
 		slice := vec.Make[float64](len(last))
-		vec.Axpy(slice, 2, fine.now)
-		vec.Axpy(slice, -1, coarse.now)
+		if vec.Axpy(slice, float64(len(marches)), fine.now); len(marches) > 1 {
+			vec.Axpy(slice, -1, coarse.now)
+		}
 		field.Times, field.Slices = append(field.Times, t), append(field.Slices, slice)
 	}
+	for j := 0; g.Layout.Timeline.Even && j*j <= (len(times)-1)/2; j++ { // most happens at first
+		kept[len(times)-1-2*j*j] = true
+	}
 	var solver chain.Solver
-	if err := cross(g, times[0], [2]*march{&fine, &coarse}, keep); err != nil {
+	if err := cross(g, times[0], marches, keep); err != nil {
 		return grid.Field{}, chain.Outcome{}, err
 	}
 	for k := 1; k < len(times); k++ {
 		date := times[k]
 		_, dated := g.DateAt(date.Time)
-		if k%2 == 0 {
+		if k%2 == 0 && len(marches) > 1 {
 			err = coarse.step(ctx, g, &solver, date, goal)
 		}
 		if err == nil {
 			err = fine.step(ctx, g, &solver, date, goal)
 		}
 		if err == nil {
-			err = cross(g, date, [2]*march{&fine, &coarse}, func(t float64) {
+			err = cross(g, date, marches, func(t float64) {
 				if kept[k] || dated && (date.Kind == axis.Event || date.Time == 0) {
 					keep(t)
 				}
@@ -110,7 +120,7 @@ func keptSteps(times []axis.Date, probes []float64, between int) []bool {
 	}
 	for _, t := range probes {
 		at := slices.IndexFunc(times, func(d axis.Date) bool { return d.Time <= t })
-		for k := max(at-grid.NearProbe, 0); t > 0 && k <= min(at+grid.NearProbe, steps); k++ {
+		for k := max(at-grid.NearProbe, 0); k <= min(at+grid.NearProbe, steps); k++ {
 			kept[k] = kept[k] || k%2 == 0
 		}
 	}
@@ -168,6 +178,7 @@ func (m *march) step(ctx context.Context, g *grid.Grid, solver *chain.Solver, to
 		payOutside(g, next)
 	}
 	g.Extend(next, grid.Pays)
+	m.trace.addStep(to.Time, g.Now, duration, next, m.now)
 	m.now, m.before, m.spare, m.time, m.duration = next, m.now, m.before, to.Time, duration
 	return nil
 }

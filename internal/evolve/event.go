@@ -15,14 +15,14 @@ import (
 // read: once on a smooth date, and otherwise on each side of it.
 //
 // On an event the process may be stopped, or be outside the domain, at the date itself and in the moment before.
-func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)) error {
+func cross(g *grid.Grid, date axis.Date, marches []*march, keep func(t float64)) error {
 	line := g.Layout.Timeline
 	events, dated := g.DateAt(date.Time)
 	dated = dated && (date.Kind == axis.Event || date.Time == 0 || date.Time == g.Horizon)
 	moments, gains := []float64{date.Time, line.Before(date)}, make([][]float64, len(marches))
 	if dated {
 		keep(g.After(date.Time))
-		if err := happen(g, events, [][]float64{marches[0].now, marches[1].now}, gains, keep); err != nil {
+		if err := happen(g, events, marches, gains, keep); err != nil {
 			return err
 		}
 		if moments[0] = g.Before(date.Time); date.Kind != axis.Event {
@@ -43,8 +43,10 @@ func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)
 		}
 		for k, m := range marches {
 			g.PayExits(m.now)
-			gains[k] = stopNow(g, g.Stop, m.now, gains[k])
-			opponentStopsNow(g, m.now)
+			m.trace.addStopping(date.Time, m.now, func() {
+				gains[k] = stopNow(g, g.Stop, m.now, gains[k])
+				opponentStopsNow(g, m.now)
+			})
 			payOutside(g, m.now)
 			g.Extend(m.now, grid.Pays)
 		}
@@ -58,22 +60,24 @@ func cross(g *grid.Grid, date axis.Date, marches [2]*march, keep func(t float64)
 	return nil
 }
 
-// happen takes some values from after the events of a date to before them, and before any impulses that come first. It calls
+// happen takes the values of some marches from after the events of a date to before them, and before any impulses that come first. It calls
 // keep between two events. The gains are those of stopNow, for each value.
-func happen(g *grid.Grid, date problem.Date, values, gains [][]float64, keep func(t float64)) error {
+func happen(g *grid.Grid, date problem.Date, marches []*march, gains [][]float64, keep func(t float64)) error {
 	if err := g.MoveTo(date.Time); err != nil {
 		return err
 	}
 	for done, event := range slices.Backward(date.Events) {
-		for k, v := range values {
+		for k, m := range marches {
+			v := m.now
 			if gains[k] != nil && g.Stepped() && g.Events[event].Stop == nil { // the move takes the kink elsewhere
 				averageKink(g, v, gains[k])
 				gains[k] = nil
 			}
+			m.trace.addMove(date.Time, event, v)
 			if err := g.BeforeEvent(event, v); err != nil {
 				return err
 			}
-			gains[k] = stopNow(g, g.Events[event].Stop, v, gains[k])
+			m.trace.addStopping(date.Time, v, func() { gains[k] = stopNow(g, g.Events[event].Stop, v, gains[k]) })
 			if node := slices.IndexFunc(v, math.IsNaN); node >= 0 && g.Events[event].Stop != nil {
 				return g.Fault(g.Events[event].Key+".stop", "stop is not a number at %s", g.Describe(g.Point(node)))
 			}
@@ -82,8 +86,11 @@ func happen(g *grid.Grid, date problem.Date, values, gains [][]float64, keep fun
 			keep(g.Instant(date, done))
 		}
 	}
-	for _, v := range values {
-		if err := g.BeforeImpulses(v); err != nil {
+	for _, m := range marches {
+		if len(g.Impulses) > 0 {
+			m.trace.addMove(date.Time, anyImpulse, m.now)
+		}
+		if err := g.BeforeImpulses(m.now); err != nil {
 			return err
 		}
 	}

@@ -8,10 +8,8 @@ import (
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/expr"
-	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/problem"
-	"github.com/lehr-solver/lehr/internal/stencil"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -27,11 +25,16 @@ const (
 	negligible    = 1e-14 // the mass of a node at which an expression need not be finite
 )
 
-// A Law is a stationary law, as a mass at each node.
+// A Law is a mass at each node, with the policy under which actions are taken. It serves until its grid has another policy.
 type Law struct {
 	Mass    []float64
 	Other   []float64 // the law from another start, if that differs
 	Escapes bool      // it has piled up at a cut, as that of a process which drifts off does
+
+	chain   *grid.Chain
+	policy  chain.Policy
+	current bool // that is the grid's current policy
+	fields  map[*expr.Node][][]float64
 }
 
 // Mixes reports whether every state has noise. Two starts then reach one law, if cells are short enough to cross every ridge.
@@ -39,26 +42,29 @@ func Mixes(p *problem.Problem) bool {
 	return len(p.Regimes) == 0 && !slices.ContainsFunc(p.States, func(s problem.State) bool { return len(s.Noise) == 0 })
 }
 
-// StationaryLaw returns that of a policy, whose process must have no Ending. The process starts anywhere in a box.
+// StationaryLaw returns that of a policy, whose process must have no Ending, or be Renewed. The process starts anywhere in a box.
 //
 // The law is the limit of the occupancy under a vanishing discount, found by inverse iteration. That also serves a
 // process that cycles and never settles. Without noise no mass may start outside the box, because far out, where cells are
 // long, upwinding makes resting places that the process lacks. With noise the process gets everywhere, however rarely,
 // and an elimination can follow it there.
-func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff.Box) (Law, error) {
+func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff.Box) (*Law, error) {
+	if g.Renewed && (g.Death > 0 || g.Model.Ending() != "") {
+		return renewedLaw(ctx, g, p)
+	}
 	rate, tol := g.Limits.Discount, lawTol
 	if !(rate > 0) {
 		rate = g.Chain(grid.Equation{}).Crossing()
 	}
 	switch rate *= lawRate; {
-	case !g.Eliminates():
+	case !g.Eliminates() || g.Nonlocal() && !g.Still():
 		tol = iterativeTol
 	case !slices.ContainsFunc(g.States, func(s problem.State) bool { return len(s.Noise) == 0 }):
 		rate, from = 0, g.Ranges() // a grid's own least rate of ending is left
 	}
 	c, scratch := g.Chain(grid.Equation{Shift: rate, Undiscounted: true}), vec.Make[float64](g.Mesh.Size())
 	if _, _, err := c.Improve(p, chain.Averages{Tau: p.Temperature, Residual: scratch}); err != nil {
-		return Law{}, err
+		return nil, err
 	}
 	var laws [2][]float64
 	for k := range laws {
@@ -66,7 +72,7 @@ func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff
 		for range lawIterations {
 			clear(scratch)
 			if err := c.Occupy(ctx, scratch, law); err != nil {
-				return Law{}, err
+				return nil, err
 			}
 			normalize(scratch)
 			if law, scratch = scratch, law; variation(law, scratch) < tol {
@@ -74,13 +80,30 @@ func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff
 			}
 		}
 		if laws[k] = law; escapes(g, law) {
-			return Law{Mass: law, Escapes: true}, nil // the box is at fault, and widening it will tell
+			return &Law{Mass: law, Escapes: true, chain: c, policy: p, current: true}, nil // the box is at fault, and widening it will tell
 		}
 	}
 	if variation(laws[0], laws[1]) < sameLaw {
-		return Law{Mass: laws[0]}, nil
+		laws[1] = nil
 	}
-	return Law{Mass: laws[0], Other: laws[1]}, nil
+	return &Law{Mass: laws[0], Other: laws[1], chain: c, policy: p, current: true}, nil
+}
+
+// renewedLaw returns the law of a population in which newcomers replace whoever ends. That is their occupancy.
+func renewedLaw(ctx context.Context, g *grid.Grid, p chain.Policy) (*Law, error) {
+	rate, size := g.Death, g.Mesh.Size()
+	if g.Discrete {
+		rate /= 1 - rate
+	}
+	law := &Law{Mass: make([]float64, size), chain: g.Chain(grid.Equation{Shift: rate, Undiscounted: true}), policy: p, current: true}
+	_, _, err := law.chain.Improve(p, chain.Averages{Tau: p.Temperature, Residual: make([]float64, size)})
+	if entry := StartingLaw(g); err == nil {
+		dropFixed(g, entry)
+		err = law.chain.Occupy(ctx, law.Mass, entry)
+	}
+	dropStopped(g, law.Mass)
+	normalize(law.Mass)
+	return law, err
 }
 
 // tilted returns a law on the cells that meet a box. It favors one corner, unevenly along the axes so that no symmetry
@@ -114,7 +137,7 @@ func normalize(mass []float64) {
 		mass[i] = max(x, 0)
 		total += mass[i]
 	}
-	for i := range mass {
+	for i := 0; i < len(mass) && total > 0; i++ {
 		mass[i] /= total
 	}
 }
@@ -138,32 +161,4 @@ func escapes(g *grid.Grid, law []float64) bool {
 		}
 	}
 	return total > escaped
-}
-
-// Means returns the means of expressions of states and actions under a law and a policy, and those of their absolute values.
-func (l Law) Means(g *grid.Grid, p chain.Policy, of []*expr.Node) (means, sizes []float64, err error) {
-	wanted, average := slices.Concat(of, of), stencil.Averager(g.Problem)
-	for k, n := range of {
-		if g.Layout.Averaged {
-			n = average(n)
-		}
-		wanted[k], wanted[len(of)+k] = n, n.Abs()
-	}
-	c := g.Chain(grid.Equation{})
-	fields, err := c.Means(p, wanted)
-	if err != nil {
-		return nil, nil, err
-	}
-	means, sizes = make([]float64, len(of)), make([]float64, len(of))
-	for k := range of {
-		for node, mass := range l.Mass {
-			if x := fields[k][node]; coeff.Finite(x) {
-				means[k] += mass * x
-				sizes[k] += mass * fields[len(of)+k][node]
-			} else if mass > negligible {
-				return nil, nil, fault.New("Options.Means: expression %d is not a finite number at %s", k+1, c.Describe(node))
-			}
-		}
-	}
-	return means, sizes, nil
 }

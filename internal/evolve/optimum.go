@@ -20,6 +20,10 @@ type Options struct {
 	chain.Goal
 	Useful   float64      // a proven gap above this is of no use, and is not worth its cost; 0 for no such limit
 	Progress func(string) // may be nil
+
+	Trace *Trace // if not nil, it gets all that is needed to follow the policy forward in time
+	// Terminal is the value at the end of a transition. There is then a single march, of first order.
+	Terminal []float64
 }
 
 const (

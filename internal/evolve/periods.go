@@ -17,7 +17,8 @@ func induce(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.Out
 	keep := func(v []float64, t float64) {
 		field.Times, field.Slices = append(field.Times, t), append(field.Slices, slices.Clone(v))
 	}
-	v, err := terminal(g)
+	v, err := o.terminal(g)
+	m := &march{now: v, trace: o.Trace.begin(g.Horizon, v)}
 	goal := o.Goal
 	goal.Gap, goal.Share = goal.Gap/g.Horizon, goal.Share/g.Horizon
 	var solver chain.Solver
@@ -25,17 +26,21 @@ func induce(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.Out
 	for t := g.Horizon; t >= 0 && err == nil; t-- {
 		if t < g.Horizon {
 			var out chain.Outcome
-			if out, err = period(ctx, g, &solver, v, residual, t, goal); err != nil {
+			later := slices.Clone(v)
+			if out, err = period(ctx, g, &solver, v, later, residual, t, goal); err != nil {
 				break
 			}
+			m.trace.addStep(t, t, 1, v, later)
 			total.Gap = total.Gap*max(1-g.Limits.Discount, 0) + out.Gap
 			total.Proven, total.Stalled = total.Proven && out.Proven, total.Stalled || out.Stalled
 		}
 		keep(v, g.After(t))
 		if date, ok := g.DateAt(t); ok {
-			err = happen(g, date, [][]float64{v}, make([][]float64, 1), func(t float64) { keep(v, t) })
-			stopNow(g, g.Stop, v, nil)
-			opponentStopsNow(g, v)
+			err = happen(g, date, []*march{m}, make([][]float64, 1), func(t float64) { keep(v, t) })
+			m.trace.addStopping(t, v, func() {
+				stopNow(g, g.Stop, v, nil)
+				opponentStopsNow(g, v)
+			})
 			keep(v, g.Before(t))
 		}
 		if o.Progress != nil && len(v) > reportedSlices {
@@ -54,12 +59,12 @@ func induce(ctx context.Context, g *grid.Grid, o Options) (grid.Field, chain.Out
 // periodRounding is the share of the largest value that the arithmetic of one period may lose.
 const periodRounding = 4e-16
 
-// period turns the value at t + 1 into that at t.
-func period(ctx context.Context, g *grid.Grid, solver *chain.Solver, v, residual []float64, t float64, goal chain.Goal) (out chain.Outcome, err error) {
+// period turns v, which is a copy of the later value at t + 1, into the value at t.
+func period(ctx context.Context, g *grid.Grid, solver *chain.Solver, v, later, residual []float64, t float64, goal chain.Goal) (out chain.Outcome, err error) {
 	if err := g.MoveTo(t); err != nil {
 		return out, err
 	}
-	c := g.Chain(grid.Equation{Source: slices.Clone(v)})
+	c := g.Chain(grid.Equation{Source: later})
 	g.Conform(v)
 	if len(g.Impulses) > 0 || g.Recursion != nil {
 		g.Admit(v)

@@ -2,6 +2,7 @@ package evolve
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -13,9 +14,9 @@ import (
 // terminal returns the value at the horizon. Beside a kink or a jump a node takes the payoff's mean under its hat
 // function (Kreiss, Thomée and Widlund, Comm. Pure Appl. Math. 23, 1970). Otherwise the error would depend on where the
 // kink falls between nodes, and could not be extrapolated.
-func terminal(g *grid.Grid) ([]float64, error) {
-	if err := g.MoveTo(g.Horizon); err != nil {
-		return nil, err
+func (o Options) terminal(g *grid.Grid) ([]float64, error) {
+	if err := g.MoveTo(g.Horizon); err != nil || o.Terminal != nil {
+		return slices.Clone(o.Terminal), err
 	}
 	payoff := g.OrStop(g.Terminal)
 	v := g.Sample(payoff)

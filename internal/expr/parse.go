@@ -207,11 +207,11 @@ func (p *parser) atom() *Syntax {
 	case p.next.kind == nameToken:
 		name := p.advance().text
 		if p.sees("(") {
-			return p.finish(from, Syntax{kind: callSyntax, Word: name, args: p.list(")")})
+			return p.finish(from, Syntax{kind: callSyntax, Word: name, args: p.list(")", name == "value")})
 		}
 		return p.finish(from, Syntax{kind: nameSyntax, Word: name})
 	case p.sees("["):
-		return p.finish(from, Syntax{kind: listSyntax, args: p.list("]")})
+		return p.finish(from, Syntax{kind: listSyntax, args: p.list("]", false)})
 	case p.sees("("):
 		open := p.advance()
 		s := p.expression(0)
@@ -224,13 +224,17 @@ func (p *parser) atom() *Syntax {
 	return nil
 }
 
-// list reads an opening bracket, and expressions between commas up to the closing one.
-func (p *parser) list(closing string) []*Syntax {
+// list reads an opening bracket, and expressions between commas up to the closing one. If they may be named, as in
+// value(x = 1), such an item is the operator "=".
+func (p *parser) list(closing string, named bool) []*Syntax {
 	open := p.advance()
 	var items []*Syntax
 	for !p.sees(closing) {
-		items = append(items, p.expression(0))
-		if !p.sees(",") {
+		item := p.expression(0)
+		if named && item.kind == nameSyntax && p.sees("=") {
+			item = p.binary(item.from, item, 0)
+		}
+		if items = append(items, item); !p.sees(",") {
 			break
 		}
 		p.advance()
@@ -254,6 +258,8 @@ func (p *parser) unexpected() {
 	last, next := p.spelling(p.last), p.spelling(p.next)
 	_, isFunction := functions[last]
 	switch {
+	case next == "=":
+		p.fail(p.next.from, `unexpected "="; a comparison is ==, <= or >=`)
 	case next == "if" || last == "if":
 		p.fail(p.next.from, "unexpected %q; write if(condition, yes, no)", next)
 	case p.sees(",") && p.last.kind == numberToken:

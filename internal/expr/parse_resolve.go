@@ -42,6 +42,7 @@ type Resolver struct {
 	Lookup  func(name *Syntax) (Value, bool) // the meaning of a name, which hides a constant's
 	Known   func() []string                  // the names that Lookup has, for hints
 	Origins map[*Node]*Syntax                // if not nil, it receives the syntax that first gave each node
+	Call    func(call *Syntax) (Value, bool) // if not nil, the meaning of a call that is no function of its arguments
 	spent   int
 	known   map[string]bool // Known, once a call has needed it
 }
@@ -90,6 +91,11 @@ func (r *Resolver) Resolve(s *Syntax) Value {
 	case chainSyntax:
 		return r.chain(s)
 	case callSyntax:
+		if r.Call != nil {
+			if v, ok := r.Call(s); ok {
+				return v
+			}
+		}
 		return r.call(s)
 	case indexSyntax:
 		return r.index(s)

@@ -17,10 +17,10 @@ func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.
 func normInv(p float64) float64 {
 	const steps, center = 3, 0.25 // each step triples the digits; above the center, erf keeps more of them than erfc
 	q := min(p, 1-p)
-	switch {
-	case q == 0:
+	switch q {
+	case 0:
 		return math.Copysign(infinity, p-0.5)
-	case q == 0.5:
+	case 0.5:
 		return 0
 	}
 	t := math.Sqrt(-2 * math.Log(q))

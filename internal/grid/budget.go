@@ -59,11 +59,12 @@ const MixedSteps = 12
 
 // The fields that a solve holds.
 const (
-	solveFields = 6   // the value, its residual, two for the proof, and the grids before
-	marchFields = 6   // three for each of two runs of time steps
-	lineFields  = 8   // with one state, the tables along its axis are as long as a field
-	withCoarser = 1.6 // times the kept slices, for those of the grids before
-	armBytes    = 100 // for a gathered node, and for each of its arms
+	solveFields  = 6   // the value, its residual, two for the proof, and the grids before
+	marchFields  = 6   // three for each of two runs of time steps
+	lineFields   = 8   // with one state, the tables along its axis are as long as a field
+	tracedFields = 1.5 // for each time step, in two runs
+	withCoarser  = 1.6 // times the kept slices, for those of the grids before
+	armBytes     = 100 // for a gathered node, and for each of its arms
 )
 
 // afford checks a grid against the memory budget, before anything of its size is allocated.
@@ -88,6 +89,9 @@ func (m *Model) need(l Layout, bands [][]int, o Options) float64 {
 	if m.Stepped() {
 		probed := min((NearProbe+1)*(len(o.Times)-1), len(l.Times())/2)
 		fields += marchFields + withCoarser*float64(KeptSlices+SlicesPerDate*min(len(l.Timeline.Dates), KeptDates)+max(probed, 0))
+	}
+	if o.Traced {
+		fields += tracedFields * float64(len(l.Times()))
 	}
 	if l.Cross || l.Antidiffusive {
 		fields += float64(len(m.States) * (len(m.States) + 1) / 2)

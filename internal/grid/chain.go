@@ -17,6 +17,7 @@ type Equation struct {
 
 	Undiscounted bool // Evaluate leaves out the model's own discount, and so follows the process itself
 	Inertial     bool // the Shift is in the matrix alone, and so makes a step one in pseudo-time
+	Forward      bool // a period before a horizon records where it leads, for Advance
 	KeepStops    bool // Improve keeps the current policy's choice of where to stop
 }
 

@@ -20,6 +20,7 @@ type Field struct {
 	Group int
 	// Looseness, if positive, multiplies the scale of the field.
 	Looseness float64
+	Least     float64 // the least scale that it has
 	// Raw keeps the field as the finest grid gave it. Others are extrapolated in the grid's spacing.
 	Raw bool
 }

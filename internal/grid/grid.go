@@ -89,6 +89,9 @@ func (m *Model) Ending() string {
 	return ""
 }
 
+// Settles reports whether the process can have a stationary law: it never ends, or newcomers replace those who do.
+func (m *Model) Settles() bool { return m.Ending() == "" || m.Renewed && m.Horizon == 0 }
+
 // A Layout fixes one grid.
 type Layout struct {
 	Spacings      []axis.Spacing
@@ -153,6 +156,7 @@ type Options struct {
 	Held   int        // how many fields the caller holds beyond those of a solve, for the memory budget
 	Times  []float64  // distinct; around each, a result keeps every other time step
 	Prior  *expr.Node // Z₀, or nil
+	Traced bool       // the caller keeps the value after every time step
 	Exact  bool       // Evaluate must reach any accuracy by itself, and not only inside Newton's method
 	// LaxFriedrichs allows that scheme, which spares a first guess the kinks of upwinding. They make a Gibbs policy,
 	// or a long list of actions, dear.

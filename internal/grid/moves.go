@@ -295,7 +295,7 @@ func (w *mover) record(c *Chain, batch int, rule *moves.Worker, rates [][]float6
 		case slices.Min(t.rates) < 0:
 			i := slices.Index(t.rates, slices.Min(t.rates))
 			return c.Fault(c.Jumps[k].Key, "%s has the negative rate or factor %.6g at %s", c.Jumps[k].Key, t.rates[i], c.Describe(b.Node(i)))
-		case c.Discrete && c.Horizon > 0:
+		case c.leadsOn(k) && !c.equation.Forward:
 		case c.steered[k]:
 			rule.Collect(&t.Rows, &w.collector, steered, t.rates)
 			steered++

@@ -36,6 +36,9 @@ func (g *Grid) Nonlocal() bool {
 	return len(g.Impulses) > 0 || len(g.Jumps) > 0 && (!g.Discrete || g.Horizon == 0)
 }
 
+// leadsOn reports whether one of a batch's transitions is a period before a horizon.
+func (g *Grid) leadsOn(move int) bool { return g.Discrete && g.Horizon > 0 && move < len(g.Jumps) }
+
 // sparseMoves reports whether the sparse solver takes the whole matrix.
 func (g *Grid) sparseMoves() bool { return g.Moving() && g.Still() }
 
@@ -160,7 +163,7 @@ func (c *Chain) arrive(dst, x []float64, transpose bool) {
 		return
 	}
 	c.Pool.For(len(c.Batches), batchesPerTask, func(worker, first, end int) {
-		drifts := c.worker(worker).mover.wanted
+		drifts := c.worker(worker).wanted
 		for _, all := range c.transitions[first:end] {
 			for _, t := range all {
 				vec.Drifts(drifts[:len(t.Spans)], t.Spans, t.Next, t.Probability, x, false)
@@ -205,8 +208,8 @@ func (c *Chain) assembleSparse() {
 			node := c.Batches[i].Node(k)
 			kill := c.kills[node]
 			next, rates = next[:0], rates[:0]
-			for _, t := range c.transitions[i] {
-				if len(t.Spans) == 0 { // it leads to the next period, whose value is known
+			for move, t := range c.transitions[i] {
+				if c.leadsOn(move) { // it leads to the next period, whose value is known
 					kill += t.rates[k]
 					continue
 				}
@@ -216,7 +219,7 @@ func (c *Chain) assembleSparse() {
 				}
 			}
 			if len(c.transitions[i]) > 1 {
-				next, rates = c.worker(worker).mover.collector.Merge(len(c.Fixed), next, rates)
+				next, rates = c.worker(worker).collector.Merge(len(c.Fixed), next, rates)
 			}
 			total := math.Abs(kill)
 			for e, rate := range rates {

@@ -2,6 +2,7 @@ package grid
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -130,13 +131,9 @@ func (c *Chain) Means(p chain.Policy, of []*expr.Node) ([][]float64, error) {
 	c.readAfter(p.Field)
 	pool := c.Pool
 	errs := make([]error, pool.Workers())
-	rules := make([]map[*workspace]*moves.Worker, pool.Workers())
 	pool.For(len(c.Batches), c.batchesPerTask(), func(k, first, end int) {
-		if rules[k] == nil {
-			rules[k] = map[*workspace]*moves.Worker{}
-		}
 		for i := first; i < end && errs[k] == nil; i++ {
-			errs[k] = c.batchMeans(c.worker(k), rules[k], i, p, of, fields)
+			errs[k] = c.batchMeans(c.worker(k), i, p, of, fields)
 		}
 	})
 	for _, err := range errs {
@@ -147,27 +144,32 @@ func (c *Chain) Means(p chain.Policy, of []*expr.Node) ([][]float64, error) {
 	return fields, nil
 }
 
-func (c *Chain) batchMeans(
-	w *worker, rules map[*workspace]*moves.Worker, i int, p chain.Policy, of []*expr.Node, fields [][]float64,
-) error {
+func (c *Chain) batchMeans(w *worker, i int, p chain.Policy, of []*expr.Node, fields [][]float64) error {
 	s, err := c.unchecked(w, i, p)
 	if err != nil {
 		return err
 	}
-	if rules[s] == nil {
+	key := ""
+	for _, n := range of {
+		key += fmt.Sprintf("%p", n)
+	}
+	if s.means == nil {
+		s.means = map[string]*moves.Worker{}
+	}
+	if s.means[key] == nil {
 		spec := s.Spec
 		spec.Means = of
 		rule, err := moves.New(c.Problem, spec)
 		if err != nil {
 			return err
 		}
-		rules[s] = rule.Worker(c.resolution(), w.steeredFields())
+		s.means[key] = rule.Worker(c.resolution(), w.steeredFields())
 	}
 	b := &c.Batches[i]
 	if err := w.load(c, s, i, p.Field, c.after, c.scalars(chain.Averages{})); err != nil {
 		return err
 	}
-	means, _, err := c.run(rules[s], b.Count, s.in[:len(s.Inputs)], w.heat(c.Grid, b, p))
+	means, _, err := c.run(s.means[key], b.Count, s.in[:len(s.Inputs)], w.heat(c.Grid, b, p))
 	for k, mean := range means {
 		b.Store(fields[k], mean)
 	}

@@ -33,8 +33,9 @@ type workspace struct {
 	variant stencil.Variant
 	rule    *moves.Worker
 	finish  *expr.Machine
-	in      [][]float64 // the kernel's inputs, then the means and KL
-	room    [][]float64 // for gathered inputs
+	in      [][]float64              // the kernel's inputs, then the means and KL
+	room    [][]float64              // for gathered inputs
+	means   map[string]*moves.Worker // by the expressions; see Chain.Means
 }
 
 func (g *Grid) worker(k int) *worker {
@@ -50,7 +51,7 @@ func (g *Grid) worker(k int) *worker {
 // variant returns the kernel that a batch needs under a policy.
 func (c *Chain) variant(b *geometry.Batch, s stencil.Scheme, p chain.Policy) stencil.Variant {
 	v := stencil.Variant{Scheme: s, Soft: p.Temperature > 0, Excess: c.Layout.Excess}
-	v.Shifted = c.equation.Shift > 0 && !c.equation.Undiscounted && !c.equation.Inertial
+	v.Shifted = c.equation.Shift > 0 && (!c.equation.Undiscounted || c.equation.Source != nil) && !c.equation.Inertial
 	if v.Soft && p.Logits == nil {
 		v.Prior = c.Options.Prior
 	}

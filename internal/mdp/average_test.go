@@ -289,7 +289,7 @@ func TestHillsOfOneHeightHaveAProvenAverage(t *testing.T) {
 	const side = 120
 	r, out, err := New(torus(side*side, 0), par.New(2)).SolveAverage(t.Context(), chain.Goal{Share: 1e-8})
 	// The walk keeps within a few steps of a summit, whose height is 2.
-	if err != nil || out.Stalled || !out.Proven || !(r.Value[0] < 2 && r.Value[0] > 2-math.Pow(4*math.Pi/side, 2)) {
+	if err != nil || out.Stalled || !out.Proven || !(r.Value[0] < 2 && r.Value[0] > 2-16*math.Pi*math.Pi/(side*side)) {
 		t.Errorf("%v, %+v", err, out)
 	}
 }

@@ -167,7 +167,8 @@ func (s *searcher) descend(level int, l *lanes, which []int32, share float64) {
 	}
 	s.descend(level+1, l, which, share)
 	more := math.Pow(nestedNoise, float64(len(inner)))
-	active := append(own.active[:0], which...)
+	own.active = append(own.active[:0], which...)
+	active := own.active
 	for _, i := range which {
 		own.brackets[i].f, own.brackets[i].noise = l.energy[i], l.noise[i]*more
 		save(own.best, l.choice, i)

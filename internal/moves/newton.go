@@ -29,7 +29,8 @@ const (
 // settle finds a local minimum over the variables from a level on, as descend does. It takes Newton's method where the energy is
 // smooth, which needs far fewer trials than one line within another. It notes its first trial in some lanes, unless they are nil.
 func (s *searcher) settle(level int, l *lanes, which []int32, share float64, first *lanes) {
-	active := append(s.stepping[:0], which...)
+	s.stepping = append(s.stepping[:0], which...)
+	active := s.stepping
 	s.stepping = active
 	s.frame(level, l, active)
 	s.evaluate(l, active)

@@ -48,8 +48,10 @@ type variable struct {
 }
 
 const (
-	// MaxSearched is the most continuous variables that a search takes, and MaxIntegrated the most with a temperature.
-	MaxSearched, MaxIntegrated = 4, 2
+	// MaxSearched is the most continuous variables that a search takes.
+	MaxSearched = 4
+	// MaxIntegrated is the most with a temperature.
+	MaxIntegrated = 2
 	// maxCombinations limits the discrete choices at one point.
 	maxCombinations = 1 << 20
 	// mostMarks limits those of a variable. Each takes several trials in a scan, and their number multiplies across variables.

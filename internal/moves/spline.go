@@ -191,7 +191,8 @@ func (s *Spline) Read(dst []float64, from []int32, to [][]float64) {
 
 // tapsOf lists the nodes and weights of one trial. If all of them lie outside the domain, it stays at its origin.
 func (s *Spline) tapsOf(axes []splineAxis, trial int, origin int32) []tap {
-	taps := append(s.taps[:0], tap{s.base[trial], 1})
+	s.taps = append(s.taps[:0], tap{s.base[trial], 1})
+	taps := s.taps
 	for k := range axes {
 		p, before := &axes[k].spread[trial], len(taps)
 		for j, t := range taps[:before] {

@@ -57,7 +57,7 @@ func (s *Stepper) addMover() {
 		s.columns = append(s.columns, policy.Columns(n)...)
 		return s.columns[len(s.columns)-n:]
 	}
-	m := &mover{held: columns(len(s.fields)), timers: columns(s.dynamics.timers), counts: columns(len(s.moves))}
+	m := &mover{held: columns(len(s.fields)), timers: columns(s.timers), counts: columns(len(s.moves))}
 	own := columns(4)
 	m.span, m.date, m.done, m.inRow = own[0], own[1], own[2], own[3]
 	m.due, m.some, m.random = make([][]int, len(s.moves)), policy.Columns(len(s.points)+len(s.fields)+1), rand.New(&m.stream)
@@ -69,8 +69,8 @@ func (s *Stepper) addMover() {
 		m.picks = append(m.picks, policy.Columns(max(len(own.picks)-len(m.picks), 0))...)
 		m.shocks = append(m.shocks, policy.Columns(max(len(own.Shocks)-len(m.shocks), 0))...)
 	}
-	if s.dynamics.timers > 0 {
-		m.rates = s.dynamics.rates.Machine()
+	if s.timers > 0 {
+		m.rates = s.rates.Machine()
 	}
 	if len(s.problem.States) == 0 && !s.problem.Stepped() {
 		m.atoms = map[[2]float64]*gibbs.Atoms{}

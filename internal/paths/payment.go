@@ -189,26 +189,28 @@ func (s *Stepper) payEndings() error {
 	}
 	p.place(n)
 	amounts := p.amounts.Run(n, p.to)
-	var tails []float64
+	var known []float64
+	values := func() []float64 {
+		if known == nil {
+			known = s.rule.valuer.Run(n, p.to)
+		}
+		return known
+	}
 	for j := range n {
 		e := &p.endings[j]
 		o := Outcome{End: e.end, Age: e.after[clockColumn] - e.born, Cost: e.after[costColumn], Control: e.after[controlColumn]}
-		paid := 0.0
-		switch e.end {
-		case Dropped:
-		case Cut, Escaped:
-			if tails == nil {
-				tails = s.rule.valuer.Run(n, p.to)
-			}
-			paid = tails[j]
+		paid := amounts[e.amount][j]
+		switch {
+		case e.end == Dropped:
+			paid = 0
+		case e.end == Cut, e.end == Escaped, e.end == Expired && s.problem.Terminal == nil: // the last is where a transition has settled
+			paid = values()[j]
+		case e.end == Stopped && e.amount != paidAlready && len(s.problem.Stops()) > 1:
+			paid = stoppingAmount(amounts, j, values()[j])
+		}
+		if e.end == Cut || e.end == Escaped {
 			o.Tail = e.after[weightColumn] * paid
-		default:
-			if paid = amounts[e.amount][j]; e.end == Stopped && e.amount != paidAlready && len(s.problem.Stops()) > 1 {
-				if tails == nil {
-					tails = s.rule.valuer.Run(n, p.to)
-				}
-				paid = stoppingAmount(amounts, j, tails[j])
-			}
+		} else {
 			o.Cost += e.after[weightColumn] * paid
 		}
 		if math.IsNaN(paid - paid) {

@@ -15,8 +15,10 @@ type Date struct {
 }
 
 const (
-	// MaxDates is the most dates of events, and MaxPeriods the longest horizon in discrete time.
-	MaxDates, MaxPeriods = 10_000, 100_000
+	// MaxDates is the most dates of events.
+	MaxDates = 10_000
+	// MaxPeriods is the longest horizon in discrete time.
+	MaxPeriods = 100_000
 	// maxEventsAtOnce leaves the Instants of a date apart in floating point.
 	maxEventsAtOnce = 16
 	// instant is the share of the horizon that all the events of one date take.
@@ -75,7 +77,7 @@ func (c *compiler) sortDates() {
 			c.Dates = append(c.Dates, d)
 			continue
 		}
-		events := append(c.Dates[last].Events, d.Events...)
+		events := slices.Concat(c.Dates[last].Events, d.Events)
 		if slices.Sort(events); len(events) > maxEventsAtOnce {
 			c.fail("events", "at most %d events may happen on one date", maxEventsAtOnce)
 		}

@@ -31,6 +31,8 @@ const (
 	HasEvent        Feature = "[events]"
 	HasAverage      Feature = "a long-run `average`"
 	HasRecursion    Feature = "`value` in `running`"
+	HasUnknown      Feature = "an unknown under [equilibrium] that Input.Set leaves open"
+	HasTransition   Feature = "a [transition]"
 	HasInteger      Feature = "an `integer` action whose range is not fixed"
 )
 
@@ -56,6 +58,7 @@ var (
 	Grid = BackEnd{"solve", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
 		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
+		HasUnknown, HasTransition,
 	}}
 	Flow = BackEnd{"flow", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
@@ -66,6 +69,7 @@ var (
 	Simulator = BackEnd{"simulate", 0, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
 		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
+		HasTransition,
 	}}
 )
 
@@ -103,6 +107,8 @@ func (p *Problem) Features() []Use {
 	for _, a := range p.Actions {
 		add(a.Integer, HasInteger, "actions."+a.Vars[0].Name, "")
 	}
+	add(len(p.Unknowns) > 0, HasUnknown, "equilibrium", "")
+	add(p.Until > 0, HasTransition, "transition", "")
 	add(p.Average, HasAverage, "average", "")
 	add(p.Recursion != nil, HasRecursion, "running", "")
 	add(p.Horizon > 0, HasHorizon, "horizon", "")

@@ -17,15 +17,19 @@ func (p *Problem) Parse(label, text string) (_ *expr.Node, err error) {
 
 // resolveLater resolves an expression from outside the model. It leaves p as it is.
 func (p *Problem) resolveLater(s *expr.Syntax, allowed role, origins map[*expr.Node]*expr.Syntax) expr.Value {
-	r := expr.Resolver{Graph: p.Graph, Known: p.known, Origins: origins, Lookup: func(name *expr.Syntax) (expr.Value, bool) {
-		if d := p.names[name.Word]; d != nil {
-			return d.value, true
-		}
-		return expr.ScalarValue(p.Time), name.Word == "t" && p.Horizon > 0
-	}}
+	r := p.laterResolver(origins)
 	v := r.Resolve(s)
 	p.forbid(s, v, allowed)
 	return v
+}
+
+func (p *Problem) laterResolver(origins map[*expr.Node]*expr.Syntax) expr.Resolver {
+	return expr.Resolver{Graph: p.Graph, Known: p.known, Origins: origins, Lookup: func(name *expr.Syntax) (expr.Value, bool) {
+		if d := p.names[name.Word]; d != nil {
+			return d.value, true
+		}
+		return expr.ScalarValue(p.Time), name.Word == "t" && p.Horizon+p.Until > 0
+	}}
 }
 
 // Numbers evaluates a user's expression of the parameters, which may be a vector. Faults begin with label.

@@ -13,7 +13,7 @@ import (
 type Objective struct {
 	Running, Discount *expr.Node
 	Exit              *expr.Node // paid where Inside ends; nil if the model has none
-	Terminal          *expr.Node // nil without a horizon
+	Terminal          *expr.Node // nil without a horizon, and in a transition
 	Stop              *expr.Node // nil if absent
 	OpponentStop      *expr.Node // nil if absent
 
@@ -90,6 +90,8 @@ func (c *compiler) objective() {
 		}
 		atHorizon := expr.Substitution(map[*expr.Node]*expr.Node{c.Time: c.Graph.Const(c.Horizon)})
 		c.Terminal = atHorizon(c.cost(amount("terminal", orZero(m.Terminal), ofPoint, (*Problem).atHorizon)))
+	} else if c.Paths != nil {
+		c.Horizon = c.Until
 	} else if m.Terminal != "" {
 		c.fail(table+".terminal", "this is paid at the horizon, and the model has none; an amount paid on leaving is exit")
 	}

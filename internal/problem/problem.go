@@ -36,6 +36,7 @@ type Problem struct {
 	StateNames, ActionNames []Name
 
 	Objective
+	Population
 	Inside *expr.Node // nil if absent
 	Wall   *expr.Node // a condition on the continuous states; nil if absent
 

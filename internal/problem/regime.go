@@ -29,8 +29,10 @@ type Regime struct {
 }
 
 const (
-	// maxRegimeValues limits a list of values, and MaxIntegers the whole numbers of one state.
-	maxRegimeValues, MaxIntegers = 1000, 1 << 22
+	// maxRegimeValues limits a list of values.
+	maxRegimeValues = 1000
+	// MaxIntegers limits the whole numbers of one state.
+	MaxIntegers = 1 << 22
 	// firstWindow is the distance from its start, or from its finite end, at which an unbounded integer is first cut.
 	firstWindow = 16
 	// rowRounding is the share by which a row, typed to six digits, may miss its sum.

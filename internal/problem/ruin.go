@@ -95,7 +95,7 @@ func (p *Problem) starves(state int) bool {
 		columns = append(columns, slices.Repeat([]float64{x}, points))
 	}
 	columns = append(columns, make([]float64, points))
-	if p.Horizon > 0 && slices.Contains(sample.Evaluate(p.Vars(), columns, p.Terminal)[0], math.Inf(1)) {
+	if p.Terminal != nil && slices.Contains(sample.Evaluate(p.Vars(), columns, p.Terminal)[0], math.Inf(1)) {
 		return true
 	}
 	typical := map[*expr.Node]*expr.Node{}

@@ -53,6 +53,7 @@ type compiler struct {
 	jumpOf    map[*expr.Node]*Move // by its differential
 	factor    *expr.Node           // of discounting, in discrete time
 	movesMade int
+	shifts    map[string]*expr.Node // see Problem.Along
 }
 
 func (c *compiler) fail(key, format string, args ...any) {

@@ -216,6 +216,9 @@ func (c *convergence) conclude(end ending) *Result {
 	s := c.finest()
 	result := s.result()
 	result.Outcome = c.extrapolationAt(len(c.levels) - 1).outcome()
+	if k := len(c.levels) - 1 - c.sequence.lag; k >= 0 {
+		result.coarser = c.levels[k]
+	}
 	sources := c.allSources(false)
 	if end.reason != "" && !(s.worst(sum(sources)) <= c.Tol && c.measured() && c.resolved()) {
 		sources = c.allSources(true)

@@ -6,19 +6,21 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/chain"
+	"github.com/lehr-solver/lehr/internal/evolve"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // Extras are what a solved grid shows beside its value, node by node at time 0.
 type Extras struct {
-	Actions [][]float64 // by variable: the optimal action, or the policy's mean; at an exit, that of a node beside it
-	Stopped []bool      // nil if the model has no `stop`
-	Law     []float64   // the stationary mass; nil if left out, or if the process ends, drifts off, or has several laws
+	Actions  [][]float64 // by variable: the optimal action, or the policy's mean; at an exit, that of a node beside it
+	Stopped  []bool      // nil if the model has no `stop`
+	Law      []float64   // the stationary mass; nil if left out, or if the process ends, drifts off, or has several laws
+	LawError float64     // see Result.LawError
 }
 
 // Detail computes the extras, all but the law, of a result whose first field is the optimum at that temperature.
-// Calls of it and of Law must not overlap.
+// Calls of it and of AddLaw must not overlap.
 func (r *Result) Detail(tau float64) (*Extras, error) {
 	c := r.finest.level.Chain
 	defer c.Release()
@@ -33,18 +35,45 @@ func (r *Result) Detail(tau float64) (*Extras, error) {
 // On such grids the law costs 5 to 30 solves, for it has no coarser grid to start from.
 const cheapLawNodes = 1 << 17
 
-// LawIsCheap reports whether Law is worth its time when nobody asked for it.
+// LawIsCheap reports whether AddLaw is worth its time when nobody asked for it.
 func (r *Result) LawIsCheap() bool { return r.finest.grid().Direct() || r.Mesh.Size() <= cheapLawNodes }
 
-// Law returns the Law of the result's extras.
-func (r *Result) Law(ctx context.Context, tau float64) ([]float64, error) {
-	c := r.finest.level.Chain
-	if c.Model.Ending() != "" || len(c.Dims) == 0 {
+// lawFactor turns the distance between the laws of two grids into an error. It allows for an order of ½, as at an atom whose
+// neighborhood has no nodes of its own.
+const lawFactor = 2.5
+
+// AddLaw gives some extras the job's law, or else the stationary one if there is such.
+func (r *Result) AddLaw(ctx context.Context, extras *Extras, tau float64) (err error) {
+	for _, s := range []*solution{r.finest, r.coarser} {
+		if s != nil && s.Law == nil && err == nil {
+			s.Law, err = s.stationaryLaw(ctx, tau)
+		}
+	}
+	if err == nil {
+		extras.Law, extras.LawError = r.finest.Law, r.LawError()
+	}
+	return err
+}
+
+// LawError estimates the most by which the law misses the distribution function of any state. It is +Inf if that is unknown.
+func (r *Result) LawError() float64 {
+	switch {
+	case len(r.finest.grid().Axes) == 0:
+		return 0
+	case r.coarser == nil || r.coarser.Law == nil || r.finest.Law == nil:
+		return math.Inf(1)
+	}
+	return lawFactor * evolve.Distance(r.finest.grid(), r.finest.Law, r.coarser.grid(), r.coarser.Law)
+}
+
+func (s *solution) stationaryLaw(ctx context.Context, tau float64) ([]float64, error) {
+	c := s.level.Chain
+	if !c.Model.Settles() || len(c.Dims) == 0 || c.Layout.Cross {
 		return nil, nil
 	}
 	defer c.Release()
 	c.Options.Exact = true
-	law, err := r.finest.level.Law(ctx, chain.Policy{Field: r.raw(), Temperature: tau})
+	law, err := s.level.Law(ctx, chain.Policy{Field: s.Fields[0].Slices[0], Temperature: tau})
 	if err != nil || law.Other != nil || law.Escapes {
 		return nil, err
 	}

@@ -6,12 +6,15 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/axis"
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/coeff"
 	"github.com/lehr-solver/lehr/internal/evolve"
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/par"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/sample"
 	"github.com/lehr-solver/lehr/internal/shortfall"
 )
@@ -34,7 +37,9 @@ type Options struct {
 	// Even, if positive, is the half width of a first box of even cells around 0. All states must be unbounded, and Estimate
 	// is then a demand.
 	Even  float64
-	Means []*expr.Node // whose long-run means the job finds, and whose growth the grids must follow
+	Law   bool         // the job finds a law
+	Means []*expr.Node // whose statistics it finds, and whose growth the grids must follow
+	Dates []float64    // on which a time step must end
 
 	// Settled, if set, must also agree before refining stops. It sees the result so far, once for each grid.
 	Settled func(*Result) bool
@@ -56,6 +61,9 @@ type Outcome struct {
 	// Unseen holds the errors of group 1 that the job sees, and that the sequence of grids cannot. Finer grids remove them.
 	Unseen map[SourceName]float64
 	Extra  any // the job's own
+
+	Chain *grid.Chain // if not nil, that of a Variant of the level, on which the fields were found
+	Law   []float64   // if the job has found one
 }
 
 // A Number is a scalar that Tol covers on the given scale.
@@ -63,6 +71,7 @@ type Number struct {
 	Value, Scale float64
 	Name         string  // for messages; may be empty
 	Unseen       float64 // as in an Outcome
+	Tag          any     // the job's own
 }
 
 // A Level is one grid of a refinement.
@@ -73,7 +82,65 @@ type Level struct {
 	Fixed bool        // this is the only grid: the answer is that of the discrete system
 	Rough bool        // the answer only chooses a box or a shape, or measures an error, and is never reported
 
+	// These are as in evolve.Options.
+	Trace    *evolve.Trace
+	Terminal []float64
+
 	run *refinement
+}
+
+// Tol returns that of the refinement.
+func (l Level) Tol() float64 { return l.run.Tol }
+
+// Probes returns the points where accuracy matters, as a column for each variable, and their distinct times.
+func (l Level) Probes() (points [][]float64, times []float64) {
+	return l.run.norm().points, l.run.times
+}
+
+// Variant returns the level of a problem that differs in its parameters, and shares the graph. The nodes and the time steps
+// stay, but for following the ends and the dates. It starts from a value on another grid, which may be nil.
+func (l Level) Variant(p *problem.Problem, from *grid.Grid, value []float64) (Level, error) {
+	layout, own := l.Chain.Layout, l.Chain.Problem
+	layout.Spacings = slices.Clone(layout.Spacings)
+	for i, s := range p.States {
+		layout.Spacings[i] = layout.Spacings[i].EndingAt(s.Range)
+	}
+	if p.Horizon == 0 {
+		layout.Timeline, layout.Steps = axis.Timeline{}, 0
+	} else if !layout.Timeline.Even {
+		layout.Timeline = timeline(p, slices.DeleteFunc(slices.Clone(layout.Timeline.Dates), func(d axis.Date) bool {
+			_, ok := own.DateAt(d.Time)
+			return ok
+		}))
+	}
+	run := *l.run
+	run.Model, run.Progress, run.nudged = grid.New(p), nil, true
+	g, err := run.Grid(layout, l.Chain.Options)
+	if err != nil {
+		return l, err
+	}
+	if !slices.Equal(g.Dims, l.Chain.Dims) {
+		return l, fault.New("a parameter that varies must not change the number of values of a state")
+	}
+	if l.Chain, l.Guess, l.run = g.Chain(grid.Equation{}), nil, &run; value != nil && p.Horizon == 0 {
+		l.Guess = g.Inherited(from, from.Extended(value, grid.Pays).Slices[0])
+	}
+	return l, nil
+}
+
+// Coarser returns a rough level with the same box and time steps, and about that many nodes at most.
+func (l Level) Coarser(nodes float64) (Level, error) {
+	const fewestCells = 24
+	layout := l.Chain.Layout
+	layout.Cells, layout.Stride = slices.Clone(layout.Cells), 1
+	for len(layout.Cells) > 0 && layout.Size(l.Chain.Problem) > nodes && slices.Max(layout.Cells) > fewestCells {
+		layout.Cells[slices.Index(layout.Cells, slices.Max(layout.Cells))] /= 2
+	}
+	g, err := l.Chain.Model.Grid(layout, l.Chain.Options)
+	if err == nil {
+		l.Chain, l.Guess, l.Rough, l.Fixed = g.Chain(grid.Equation{}), nil, true, false
+	}
+	return l, err
 }
 
 // Twin returns the level of another problem with the same states, on the same nodes. It has no Guess.
@@ -87,7 +154,8 @@ func (l Level) Twin(m *grid.Model) (Level, error) {
 
 // Optimum is evolve.Optimum on the level's grid.
 func (l Level) Optimum(ctx context.Context, guess []float64, goal chain.Goal) (grid.Field, chain.Outcome, error) {
-	o := evolve.Options{Goal: goal, Useful: usefulGap / slackShare * l.Slack, Progress: l.run.Progress}
+	o := evolve.Options{Goal: goal, Useful: usefulGap / slackShare * l.Slack, Progress: l.run.Progress, Trace: l.Trace, Terminal: l.Terminal}
+	l.Trace.Reset()
 	return evolve.Optimum(ctx, l.Chain.Grid, guess, o)
 }
 
@@ -115,7 +183,7 @@ func (l Level) Mass(points [][]float64) []float64 {
 }
 
 // Law returns the stationary law of a policy.
-func (l Level) Law(ctx context.Context, p chain.Policy) (evolve.Law, error) {
+func (l Level) Law(ctx context.Context, p chain.Policy) (*evolve.Law, error) {
 	var box coeff.Box
 	for i := range l.run.States {
 		box[i] = l.run.window(i)

@@ -44,16 +44,40 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 	for i := range along {
 		if r.fixed[i] == 0 {
 			narrow := slices.DeleteFunc(slices.Concat(r.features.Narrow[i], r.layers(i)), func(x [2]float64) bool { return !r.likely(i, x[0]) })
-			l.Spacings[i] = l.Spacings[i].Holding(r.features.Wanted[i]).Clustered(feature.Merged(narrow, along[i]))
+			l.Spacings[i] = l.Spacings[i].Holding(r.features.Wanted[i]).Clustered(append(feature.Merged(narrow, along[i]), r.atoms(i)...))
 			l.Spacings[i].Pins = r.features.Pins[i]
 		}
 	}
-	dates := slices.DeleteFunc(slices.Clone(r.features.Dates), func(d axis.Date) bool { _, ok := r.DateAt(d.Time); return ok })
-	for _, d := range r.Dates {
+	dates := slices.Clone(r.features.Dates)
+	for _, t := range r.Options.Dates {
+		dates = append(dates, axis.Date{Time: t})
+	}
+	l.Timeline = timeline(r.Problem, dates)
+	return l, r.layMoves(&l)
+}
+
+// timeline returns that of a problem, with its events beside some other dates.
+func timeline(p *problem.Problem, dates []axis.Date) axis.Timeline {
+	if p.Until > 0 {
+		return axis.Timeline{Horizon: p.Horizon, Even: true}
+	}
+	dates = slices.DeleteFunc(dates, func(d axis.Date) bool { _, ok := p.DateAt(d.Time); return ok })
+	for _, d := range p.Dates {
 		dates = append(dates, axis.Date{Time: d.Time, Kind: axis.Event})
 	}
-	l.Timeline = axis.NewTimeline(r.Horizon, dates)
-	return l, r.layMoves(&l)
+	return axis.NewTimeline(p.Horizon, dates)
+}
+
+// atoms returns the ends of a state at which a law may have an atom. A state with no noise gets there in finite time, so beside
+// one the density grows as the inverse root of the distance.
+func (r *refinement) atoms(state int) (ends [][2]float64) {
+	s := r.States[state]
+	for side, end := range s.Ends {
+		if r.Law && !r.Discrete && end.Kind == problem.Constrain && len(s.Noise) == 0 && s.Controlled {
+			ends = append(ends, [2]float64{s.Range[side], s.Range[side]})
+		}
+	}
+	return ends
 }
 
 // firstImpulseRate is the rate of impulses on the first grids, as a multiple of the rate at which costs cease to count.

@@ -170,7 +170,7 @@ func (n *norm) read(on *mesh.Mesh, out *Outcome) samples {
 		if s.sizes[k], s.floors[k] = max(s.sizes[k], size), max(s.floors[k], floor); vanishes {
 			size = max(size, floor)
 		}
-		s.scales[k] = max(s.scales[k], size*max(f.Looseness, 1), n.worthless)
+		s.scales[k] = max(s.scales[k], max(size, f.Least)*max(f.Looseness, 1), n.worthless)
 		for i, known := range n.known {
 			if known && f.Edge != grid.Free {
 				values[i] = 0
@@ -213,7 +213,7 @@ func (n *norm) floor(on *mesh.Mesh, f grid.Field, values []float64) (floor float
 // the far tail of a law, and can fall faster than any grid follows. The marks show where the amount begins.
 func (n *norm) setWorthless(m *grid.Model, spacings []axis.Spacing, marks [][]float64) {
 	const share = 1e-8 // of the terminal amount half a unit from where it begins
-	if m.Horizon == 0 || !n.probed || vec.Largest(m.At(m.Terminal, n.points)) != 0 {
+	if m.Terminal == nil || !n.probed || vec.Largest(m.At(m.Terminal, n.points)) != 0 {
 		return
 	}
 	size := math.Inf(1)

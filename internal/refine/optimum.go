@@ -10,17 +10,17 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/evolve"
-	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/grid"
 	"github.com/lehr-solver/lehr/internal/shortfall"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
-// Optimum is the job that finds the optimal value, and the long-run means of Options.Means.
+// Optimum is the job that finds the optimal value.
 type Optimum struct {
-	Tau   float64
-	Gap   float64  // absolute; 0 leaves it to Tol
-	Names []string // of the means
+	Tau float64
+	Gap float64 // absolute; 0 leaves it to Tol
+	// Closer, if positive, multiplies the error that solving a grid may leave. Differences of solutions need it small.
+	Closer float64
 }
 
 const (
@@ -30,11 +30,7 @@ const (
 	slackShare = 1e-3
 	// usefulGap is the share of the tolerance above which a proven gap gives way to an estimate near the probes.
 	usefulGap = 0.1
-	// meanFloor is the least scale of a mean, as a share of the mean of the absolute value.
-	meanFloor = 0.03
 )
-
-var errManyLaws = fault.New("Options.Means: the stationary law is not unique: where the process settles depends on where it starts")
 
 // Solve solves one grid, as closely as its place in the refinement needs.
 func (j Optimum) Solve(ctx context.Context, level Level) (*Outcome, error) {
@@ -72,9 +68,6 @@ func (j Optimum) Solve(ctx context.Context, level Level) (*Outcome, error) {
 			out.Unseen[Stopping], err = level.run.falseStopping(level.Chain.Grid, out, j.Tau)
 		}
 	}
-	if len(level.run.Means) > 0 && err == nil {
-		out.Numbers, err = j.means(ctx, level, chain.Policy{Field: field.Slices[0], Temperature: j.Tau})
-	}
 	return out, err
 }
 
@@ -84,7 +77,8 @@ func (j Optimum) solve(ctx context.Context, level *Level) (field grid.Field, out
 	const attempts = 4
 	guess, tol := level.Guess, level.run.Tol
 	for range attempts {
-		goal := chain.Goal{Tau: j.Tau, Gap: level.Slack, Local: slackShare * tol, Rough: level.Rough}
+		closer := cmp.Or(j.Closer, 1)
+		goal := chain.Goal{Tau: j.Tau, Gap: closer * level.Slack, Local: closer * slackShare * tol, Rough: level.Rough}
 		switch {
 		case level.Rough:
 		case level.Fixed:
@@ -135,35 +129,5 @@ func (j Optimum) average(ctx context.Context, level Level) (*Outcome, error) {
 	case solved.Stalled && solved.Gap > usefulGap*level.run.Tol*math.Abs(average):
 		out.Gap, out.Proven = solved.Near, false
 	}
-	if len(level.run.Means) > 0 {
-		out.Numbers, err = j.means(ctx, level, chain.Policy{Field: v, Temperature: j.Tau})
-	}
-	return out, err
-}
-
-func (j Optimum) means(ctx context.Context, level Level, p chain.Policy) ([]Number, error) {
-	law, err := level.Law(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	// A coarse grid can have resting places of its own.
-	if law.Other != nil && !level.Rough && (level.Fixed || !evolve.Mixes(level.run.Problem)) {
-		return nil, errManyLaws
-	}
-	means, sizes, err := law.Means(level.Chain.Grid, p, level.run.Means)
-	others := means
-	if law.Other != nil && err == nil {
-		others, _, err = evolve.Law{Mass: law.Other}.Means(level.Chain.Grid, p, level.run.Means)
-	}
-	if err != nil {
-		return nil, err
-	}
-	numbers := make([]Number, len(means))
-	for k, mean := range means {
-		numbers[k] = Number{Value: mean, Scale: max(math.Abs(mean), meanFloor*sizes[k]), Name: "the mean of " + j.Names[k]}
-		if law.Other != nil {
-			numbers[k].Unseen = max(math.Abs(others[k]-mean), sizes[k]) // the wells' true shares may be any
-		}
-	}
-	return numbers, nil
+	return out, nil
 }

@@ -213,7 +213,7 @@ func (r *refinement) solve(ctx context.Context, l grid.Layout, level Level, from
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	g, err := r.Grid(l, grid.Options{Pool: r.Pool, Memory: r.Memory, Held: r.Held, Times: r.times, Prior: r.Prior, Exact: r.Exact})
+	g, err := r.Grid(l, grid.Options{Pool: r.Pool, Memory: r.Memory, Held: r.Held, Times: r.times, Prior: r.Prior, Exact: r.Exact, Traced: r.Law})
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +229,9 @@ func (r *refinement) solve(ctx context.Context, l grid.Layout, level Level, from
 	release()
 	if err != nil {
 		return nil, err
+	}
+	if out.Chain != nil {
+		level.Chain, g = out.Chain, out.Chain.Grid
 	}
 	s := &solution{Outcome: out}
 	if len(r.Impulses) > 0 && len(out.Fields) > 0 {

@@ -26,6 +26,7 @@ type Result struct {
 	Order int // of the rules for shocks
 
 	finest  *solution // nil in a result that was read from a file
+	coarser *solution // the level with half its cells, if there is one
 	sources []source
 }
 

@@ -23,9 +23,10 @@ const faintPeclet = 64
 const samePin = 1e-9
 
 // accurate reports whether the scheme may give up monotonicity, and with it the proof of the gap.
+// A law needs a chain that has the process's own rates.
 // A game needs one, for upwinding would tie the players' actions together. On a line with no horizon, grids are so cheap that first order will do.
 func (r *refinement) accurate() bool {
-	return r.Opposed() && !r.Still() || r.Estimate && !r.allFixed() && !r.Discrete && !r.Average && (r.Horizon > 0 || len(r.States) > 1 && len(r.Means) == 0)
+	return r.Opposed() && !r.Still() || r.Estimate && !r.allFixed() && !r.Discrete && !r.Average && !r.Law && (r.Horizon > 0 || len(r.States) > 1)
 }
 
 // unique reports whether the equation is known to have no other root than the value. Only monotone chains can tell roots apart.

@@ -64,7 +64,7 @@ const (
 
 // confined reports whether the dynamics tell how far the process can get: it has a horizon, no move, and no unbounded action.
 func (r *refinement) confined() bool {
-	return r.Horizon > 0 && !r.Moving() && !slices.ContainsFunc(r.Actions, coeff.Unbounded)
+	return r.Terminal != nil && !r.Moving() && !slices.ContainsFunc(r.Actions, coeff.Unbounded)
 }
 
 func (r *refinement) cuts() (cuts []cut) {
@@ -339,8 +339,8 @@ func (r *refinement) runaway(h *cutHistory, s *solution) error {
 		return r.Fault("states."+name, "the long-run average is not finite: it grows without bound as the range of %s is widened, "+
 			"for no policy keeps the process from drifting off", name)
 	}
-	if len(s.Numbers) > 0 && math.Abs(h.sizes[n-1]-h.sizes[n-2]) < small*h.sizes[n-1] {
-		return r.Fault("states."+name, "Options.Means has no finite answer: the optimal process drifts without bound in %s, "+
+	if r.Law && math.Abs(h.sizes[n-1]-h.sizes[n-2]) < small*h.sizes[n-1] {
+		return r.Fault("states."+name, "a statistic has no finite answer: the optimal process drifts without bound in %s, "+
 			"or its stationary law has too heavy a tail", name)
 	}
 	return r.Fault("states."+name, "the value is not finite: it grows without bound as the range of %s is widened, "+

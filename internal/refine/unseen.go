@@ -125,7 +125,7 @@ func (r *refinement) likely(state int, x float64) bool {
 	if x > focus[1] {
 		c.side = 1
 	}
-	if x >= focus[0] && x <= focus[1] || !r.spacings[state].Open(c.side) || len(r.Means) > 0 || r.Moving() || r.Average {
+	if x >= focus[0] && x <= focus[1] || !r.spacings[state].Open(c.side) || r.Law || r.Moving() || r.Average {
 		return true
 	}
 	limit, ok := r.reaches[c]

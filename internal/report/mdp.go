@@ -36,11 +36,12 @@ func restateMDP(pg *page.Page, m *data.MDP, tau float64, shannon bool) {
 	if m.Horizon > 0 {
 		text += "over " + counted(m.Horizon, "step") + ", "
 	}
-	if m.Average {
+	switch {
+	case m.Average:
 		text = fmt.Sprintf("%s the long-run average %s per step of a finite Markov decision process.", goal, amountOf(!m.Minimize))
-	} else if m.Factor < 1 {
+	case m.Factor < 1:
 		text += "discounted by the factor " + digits(m.Factor, 12) + " at each step."
-	} else {
+	default:
 		text += "without discount."
 	}
 	states := counted(m.Size(), "state")

@@ -222,7 +222,7 @@ func (s *Solution) draw(axis, row int, pull float64, random *rand.Rand) float64 
 
 // stationaryLaw returns the density of the law on the grid, or nil.
 func (s *Solution) stationaryLaw() (*backend.Atlas, error) {
-	if s.grid == nil || s.Model.Grid.Ending() != "" {
+	if s.grid == nil || !s.Model.Grid.Settles() {
 		return nil, nil
 	}
 	extras, err := s.grid.Extras()
