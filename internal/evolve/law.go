@@ -20,6 +20,7 @@ const (
 	lawIterations = 40
 	lawTol        = 1e-9  // in total variation, between two iterates
 	iterativeTol  = 1e-6  // likewise, where the linear solver allows no better
+	settling      = 1e-2  // the ratio of two changes that is trusted to hold for the next
 	sameLaw       = 1e-3  // in total variation, between the laws from two starts
 	escaped       = 1e-3  // the mass beside the cuts that shows a process to drift off
 	negligible    = 1e-14 // the mass of a node at which an expression need not be finite
@@ -48,7 +49,9 @@ func Mixes(p *problem.Problem) bool {
 // process that cycles and never settles. Without noise no mass may start outside the box, because far out, where cells are
 // long, upwinding makes resting places that the process lacks. With noise the process gets everywhere, however rarely,
 // and an elimination can follow it there.
-func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff.Box) (*Law, error) {
+//
+// Two starts tell whether the law is unique. A guess, which may be nil, is the only law of a like policy and replaces both.
+func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff.Box, guess []float64) (*Law, error) {
 	if g.Renewed && (g.Death > 0 || g.Model.Ending() != "") {
 		return renewedLaw(ctx, g, p)
 	}
@@ -57,7 +60,8 @@ func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff
 		rate = g.Chain(grid.Equation{}).Crossing()
 	}
 	switch rate *= lawRate; {
-	case !g.Eliminates() || g.Nonlocal() && !g.Still():
+	case g.Still():
+	case !g.Eliminates() || g.Nonlocal():
 		tol = iterativeTol
 	case !slices.ContainsFunc(g.States, func(s problem.State) bool { return len(s.Noise) == 0 }):
 		rate, from = 0, g.Ranges() // a grid's own least rate of ending is left
@@ -68,19 +72,25 @@ func StationaryLaw(ctx context.Context, g *grid.Grid, p chain.Policy, from coeff
 	}
 	var laws [2][]float64
 	for k := range laws {
-		law := tilted(g, from, float64(4*k-2))
+		law := slices.Clone(guess)
+		if guess == nil {
+			law = tilted(g, from, float64(4*k-2))
+		}
+		before := 0.0
 		for range lawIterations {
-			clear(scratch)
-			if err := c.Occupy(ctx, scratch, law); err != nil {
+			if err := c.Settle(ctx, scratch, law); err != nil {
 				return nil, err
 			}
 			normalize(scratch)
-			if law, scratch = scratch, law; variation(law, scratch) < tol {
+			law, scratch = scratch, law
+			change := variation(law, scratch)
+			if change < tol || change < settling*before && change*change < tol*before { // the next change would be below tol
 				break
 			}
+			before = min(change, 1)
 		}
-		if laws[k] = law; escapes(g, law) {
-			return &Law{Mass: law, Escapes: true, chain: c, policy: p, current: true}, nil // the box is at fault, and widening it will tell
+		if laws[k] = law; guess != nil || escapes(g, law) { // then the box is at fault, and widening it will tell
+			return &Law{Mass: law, Escapes: escapes(g, law), chain: c, policy: p, current: true}, nil
 		}
 	}
 	if variation(laws[0], laws[1]) < sameLaw {

@@ -8,6 +8,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/linear"
 	"github.com/lehr-solver/lehr/internal/vec"
+	"gonum.org/v1/gonum/floats"
 )
 
 // An Equation picks one chain on a grid: that of Q[v] + Shift·(Source - v). The zero Equation is the stationary one.
@@ -120,6 +121,27 @@ func (g *Grid) Eliminates() bool {
 func (c *Chain) Occupy(ctx context.Context, x, start []float64) error {
 	const tol = 1e-6
 	_, err := c.solve(ctx, x, start, linear.Options{Tol: tol, Transpose: true, Direct: c.Eliminates()})
+	return err
+}
+
+// Settle takes a law a step of inverse iteration toward the stationary one, up to a factor. The Shift is the vanishing discount.
+//
+// The sparse solver is asked for the change alone. Its right side sums to 0, and so does not excite the mode in which the
+// matrix is nearly singular.
+func (c *Chain) Settle(ctx context.Context, next, law []float64) error {
+	if clear(next); !c.sparseMoves() {
+		return c.Occupy(ctx, next, law)
+	}
+	const tol = 1e-3
+	if !c.assembled {
+		c.assembleSparse()
+	}
+	inflow := vec.Make[float64](len(law))
+	c.sparse.Outflows(inflow, floats.DivTo(next, law, c.scales))
+	floats.Scale(-1, inflow)
+	vec.Axpy(inflow, c.equation.Shift, law)
+	copy(next, law)
+	_, err := c.solveSparse(ctx, next, inflow, linear.Options{Tol: tol, Transpose: true})
 	return err
 }
 

@@ -105,7 +105,7 @@ func (g *Grid) resolution() moves.Resolution {
 	l := g.Layout
 	return moves.Resolution{
 		Order: l.Order, Mesh: g.Mesh, Cells: slices.Max(append([]int{0}, l.Cells...)),
-		Lines: len(g.Axes) > 0, Precision: l.Precision, Listed: l.Listed,
+		Lines: len(g.Axes) > 0, Precision: l.Precision, Polished: g.Options.Traced, Listed: l.Listed,
 	}
 }
 

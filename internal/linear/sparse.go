@@ -99,6 +99,9 @@ func (a *Sparse) Drifts(dst []float64, first int, x []float64) {
 	vec.Drifts(dst, a.rows[first:], a.next, a.rate, x[:len(a.rows)], false)
 }
 
+// Outflows sets dst to Aᵀx.
+func (a *Sparse) Outflows(dst, x []float64) { sparseSystem{a, true}.Apply(dst, x) }
+
 // Solve adds A⁻¹b to x. A miss of the tolerance is not an error.
 func (a *Sparse) Solve(ctx context.Context, x, b []float64, o Options) (Stats, error) {
 	if a.ended != nil {

@@ -190,6 +190,9 @@ func (s *searcher) stepNewton(level int, l *lanes, which []int32) []int32 {
 		if m.failed = m.failed || !m.aim(len(s.variables)-level); !m.failed {
 			s.put(level, l, i, &m.trial)
 		}
+		if !m.failed && m.stake <= m.noise && s.how.Polished {
+			m.x, m.f = m.trial, m.f-m.stake
+		}
 		return m.failed || m.stake <= m.noise
 	})
 	if len(which) > 0 {

@@ -93,6 +93,9 @@ type Resolution struct {
 
 	Lines     bool    // the points of a block are consecutive nodes, as a rule
 	Precision float64 // the share of v that a choice may leave to gain at each move, beyond rounding
+	// Polished has a choice take Newton's last step, though that gains next to nothing. A law follows the choice itself,
+	// whose error is the root of what it leaves to gain.
+	Polished bool
 
 	// Listed takes the choices that the search has tried for all that there are. They then make a finite system, for which a
 	// gap can be proven. Otherwise a search for a continuous choice is Unproven.

@@ -85,7 +85,7 @@ func (s *searcher) minimize(level int, l *lanes) {
 
 	// A choice that moved for next to nothing would keep Newton's method from ever standing still.
 	for _, i := range known {
-		if c.kept.energy[i]-l.energy[i] <= nestedNoise*c.kept.noise[i] {
+		if !s.how.Polished && c.kept.energy[i]-l.energy[i] <= nestedNoise*c.kept.noise[i] {
 			s.copyLane(level, l, c.kept, i)
 		}
 	}

@@ -63,7 +63,7 @@ func (j *roots) values(x []float64) map[string]float64 {
 func (j *roots) try(ctx context.Context, level refine.Level, x []float64) (t trial, err error) {
 	p, err := level.Chain.With(j.values(x))
 	if err == nil && j.latest != nil {
-		level, err = level.Variant(p, j.latest.level.Chain.Grid, j.latest.Fields[0].Slices[0])
+		level, err = j.latest.variant(level, p)
 	} else if err == nil {
 		level, err = level.Variant(p, nil, nil)
 	}

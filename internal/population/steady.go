@@ -8,6 +8,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/chain"
 	"github.com/lehr-solver/lehr/internal/evolve"
 	"github.com/lehr-solver/lehr/internal/fault"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/refine"
 	"github.com/lehr-solver/lehr/internal/statistic"
 )
@@ -90,4 +91,14 @@ func (s *solved) addTails(law *evolve.Law) error {
 		s.Numbers = append(s.Numbers, refine.Number{Value: hi - lo, Scale: loose * (hi - lo + math.Abs(hi)), Name: "the law of " + x.Name})
 	}
 	return nil
+}
+
+// variant returns the Variant of a level that starts from this solution, and from its law if that is the only one.
+func (s *solved) variant(level refine.Level, p *problem.Problem) (refine.Level, error) {
+	level, err := level.Variant(p, s.level.Chain.Grid, s.Fields[0].Slices[0])
+	if err == nil && s.law != nil && s.law.Other == nil && !s.law.Escapes && slices.Equal(level.Chain.Dims, s.level.Chain.Dims) &&
+		level.Rough == s.level.Rough {
+		level.LawGuess = s.law.Mass
+	}
+	return level, err
 }

@@ -76,11 +76,12 @@ type Number struct {
 
 // A Level is one grid of a refinement.
 type Level struct {
-	Chain *grid.Chain // the stationary equation, or that at time 0
-	Guess []float64   // the first slice of the first field on the grid before, as a value field of Chain; nil at first
-	Slack float64     // an absolute error small enough not to matter; 0 while the scale is unknown
-	Fixed bool        // this is the only grid: the answer is that of the discrete system
-	Rough bool        // the answer only chooses a box or a shape, or measures an error, and is never reported
+	Chain    *grid.Chain // the stationary equation, or that at time 0
+	Guess    []float64   // the first slice of the first field on the grid before, as a value field of Chain; nil at first
+	LawGuess []float64   // the only stationary law of a like problem on like nodes, or nil
+	Slack    float64     // an absolute error small enough not to matter; 0 while the scale is unknown
+	Fixed    bool        // this is the only grid: the answer is that of the discrete system
+	Rough    bool        // the answer only chooses a box or a shape, or measures an error, and is never reported
 
 	// These are as in evolve.Options.
 	Trace    *evolve.Trace
@@ -122,7 +123,7 @@ func (l Level) Variant(p *problem.Problem, from *grid.Grid, value []float64) (Le
 	if !slices.Equal(g.Dims, l.Chain.Dims) {
 		return l, fault.New("a parameter that varies must not change the number of values of a state")
 	}
-	if l.Chain, l.Guess, l.run = g.Chain(grid.Equation{}), nil, &run; value != nil && p.Horizon == 0 {
+	if l.Chain, l.Guess, l.LawGuess, l.run = g.Chain(grid.Equation{}), nil, nil, &run; value != nil && p.Horizon == 0 {
 		l.Guess = g.Inherited(from, from.Extended(value, grid.Pays).Slices[0])
 	}
 	return l, nil
@@ -188,7 +189,7 @@ func (l Level) Law(ctx context.Context, p chain.Policy) (*evolve.Law, error) {
 	for i := range l.run.States {
 		box[i] = l.run.window(i)
 	}
-	return evolve.StationaryLaw(ctx, l.Chain.Grid, p, box)
+	return evolve.StationaryLaw(ctx, l.Chain.Grid, p, box, l.LawGuess)
 }
 
 // Worst returns the running node at which a field is greatest. Along an unbounded range it keeps to the nodes that the
