@@ -23,7 +23,10 @@ func (s *Solution) Save(path string) error {
 }
 
 // arrays returns all that loadSolution needs. A result of any kind that has a policy includes them.
-func (s *Solution) arrays() ([]data.Array, error) { return archive.Solution(s.inner, s) }
+func (s *Solution) arrays() ([]data.Array, error) {
+	arrays, err := archive.Solution(s.inner, s)
+	return append(arrays, archive.PathArrays((*backend.Paths)(s.Paths))...), err
+}
 
 func (s *Solution) table() ([]data.Array, error) {
 	return archive.SolutionTable(s.inner, each(s.Probes, func(p Probe) backend.Probe { return backend.Probe(p) }))
@@ -60,9 +63,10 @@ func loadSolution(f *result.File) (*Solution, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.inner = inner
+	paths, err := archive.ReadPaths(f)
+	s.inner, s.Paths = inner, (*Paths)(paths)
 	s.restore(&Problem{inner.Problem()})
-	return s, nil
+	return s, err
 }
 
 // restore completes a solution that came from JSON.

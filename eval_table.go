@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -20,6 +21,9 @@ type Table struct {
 	Coordinates []string    // as in Problem.Coordinates; "t" may be missing
 	Points      [][]float64 // a column for each of Coordinates
 	Seconds     float64     // without reading the points
+
+	// Derivatives has a column for each name, and so has DerivativeErrors, with +Inf where that is unknown. SetDerivatives fills them.
+	Derivatives, DerivativeErrors map[string][]float64
 
 	problem *Problem
 	labeled []Probe // an MDP's rows, in place of Points and Action
@@ -91,6 +95,17 @@ func (s *Solution) tabulate(ctx context.Context, columns [][]float64, o EvalOpti
 	}, nil
 }
 
+// SetDerivatives takes those of some probes, which must be at the table's points.
+func (t *Table) SetDerivatives(probes []Probe) {
+	t.Derivatives, t.DerivativeErrors = map[string][]float64{}, map[string][]float64{}
+	for _, p := range probes {
+		for _, f := range p.Figures() {
+			t.Derivatives[f.Name] = append(t.Derivatives[f.Name], f.Value)
+			t.DerivativeErrors[f.Name] = append(t.DerivativeErrors[f.Name], *cmp.Or(f.Error, new(math.Inf(1))))
+		}
+	}
+}
+
 // Probes returns the table by rows.
 func (t *Table) Probes() []Probe {
 	if d, ok := t.problem.inner.(*backend.Model); ok {
@@ -100,7 +115,7 @@ func (t *Table) Probes() []Probe {
 }
 
 // Save writes the coordinates, "value", the actions, "relative", the MoveColumns, "stop", "opponent_stop", and then any "error"
-// and each action's "error_NAME": as columns of a .csv file, or as arrays of a .npz file.
+// and each action's "error_NAME", and each "d/d(NAME)" with its "error_d/d(NAME)": as columns of a .csv file, or as arrays of a .npz file.
 func (t *Table) Save(path string) error {
 	var at, actions []data.Array
 	for k, name := range t.Coordinates {
@@ -142,6 +157,11 @@ func (t *Table) Save(path string) error {
 	}
 	for k, errors := range t.ActionError {
 		columns = append(columns, result.Beside(columns, "error_"+t.ActionNames[k], errors))
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Derivatives)) {
+		heading := Figure{Kind: FigureDerivative, Name: name}.Heading()
+		columns = append(columns, data.Array{Name: heading, Values: t.Derivatives[name]},
+			data.Array{Name: "error_" + heading, Values: t.DerivativeErrors[name]})
 	}
 	return result.SaveColumns(path, columns)
 }

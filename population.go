@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/backend"
 	"github.com/lehr-solver/lehr/internal/population"
@@ -37,6 +38,54 @@ type Paths struct {
 	Unknowns map[string][]float64
 	Stats    map[string][]float64
 	Errors   map[string][]float64
+}
+
+// A FigureKind says which of a solution's maps holds a Figure.
+type FigureKind string
+
+// The kinds of figures.
+const (
+	FigureUnknown    FigureKind = "equilibrium"
+	FigureMean       FigureKind = "mean"
+	FigureStat       FigureKind = "stat"
+	FigureDerivative FigureKind = "derivative"
+)
+
+// A Figure is a number that was found beside the value. Its Error is nil if that is unknown.
+type Figure struct {
+	Kind  FigureKind
+	Name  string
+	Value float64
+	Error *float64
+}
+
+// Heading spells the figure for a table, as r, mean(a), gini(a) or d/d(sigma).
+func (f Figure) Heading() string {
+	switch f.Kind {
+	case FigureMean:
+		return "mean(" + f.Name + ")"
+	case FigureDerivative:
+		return "d/d(" + f.Name + ")"
+	}
+	return f.Name
+}
+
+func figuresOf(kind FigureKind, values map[string]float64, errors map[string]*float64) (all []Figure) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, Figure{kind, name, values[name], errors[name]})
+	}
+	return all
+}
+
+// Figures lists the unknowns, the means and the statistics.
+func (s *Solution) Figures() []Figure {
+	return slices.Concat(figuresOf(FigureUnknown, s.Equilibrium, s.EquilibriumErrors),
+		figuresOf(FigureMean, s.Means, s.MeanErrors), figuresOf(FigureStat, s.Stats, s.StatErrors))
+}
+
+// Figures lists the derivatives.
+func (p Probe) Figures() []Figure {
+	return figuresOf(FigureDerivative, p.Derivatives, p.DerivativeErrors)
 }
 
 // Inquire solves the solution's problem again, for statistics, a law or derivatives that were not asked for at first.

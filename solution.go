@@ -125,12 +125,13 @@ type MDPPolicy struct {
 	Pair        []int32   // by state: the optimal pair, or the likeliest; -1 at a terminal state and where the value is infinite
 	Probability []float64 // by pair; nil if Pair is certain
 	Relative    []float64 // by state; nil unless Value is a long-run average
+	Law         []float64 // by state; nil unless Options.Law asked for it
 }
 
 // MDPPolicy returns the value and the policy at every state of an MDP, or nil if the problem is a model.
 func (s *Solution) MDPPolicy() *MDPPolicy {
 	if m, ok := s.inner.(*backend.MDPSolution); ok {
-		return &MDPPolicy{m.Value, m.Choice, m.Weight, m.Relative}
+		return &MDPPolicy{m.Value, m.Choice, m.Weight, m.Relative, m.Law}
 	}
 	return nil
 }

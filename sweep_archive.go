@@ -3,6 +3,7 @@ package lehr
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lehr-solver/lehr/data"
 	"github.com/lehr-solver/lehr/internal/archive"
@@ -52,8 +53,8 @@ func (s *SweepResult) arrays() ([]data.Array, error) {
 
 func (s *SweepResult) table() (table []data.Array, _ error) {
 	s.cells().Columns(func(prefix, name string, values any) {
-		if prefix == "mean_" {
-			name = "mean(" + name + ")"
+		if prefix == "mean_" || prefix == "derivative_" {
+			name = Figure{Kind: FigureKind(strings.TrimSuffix(prefix, "_")), Name: name}.Heading()
 		}
 		table = append(table, result.Beside(table, name, values))
 	})
@@ -90,8 +91,8 @@ func (s *SweepResult) putRow(t *archive.Table, run SweepRun, probe int) {
 	if probe < len(run.Probes) {
 		s.putProbe(t, run.Probes[probe])
 	}
-	for _, mean := range slices.Sorted(maps.Keys(run.Means)) {
-		t.Put("mean_", mean, run.Means[mean])
+	for _, f := range run.Figures() {
+		t.Put(string(f.Kind)+"_", f.Name, f.Value)
 	}
 	for k, bound := range []*float64{run.Error, run.Gap} {
 		var cell any
@@ -114,6 +115,9 @@ func (s *SweepResult) putProbe(t *archive.Table, probe Probe) {
 	t.Put("", "value", probe.Value)
 	if probe.Relative != nil {
 		t.Put("", "relative", *probe.Relative)
+	}
+	for _, f := range probe.Figures() {
+		t.Put(string(f.Kind)+"_", f.Name, f.Value)
 	}
 	for _, name := range s.problem.ActionNames() {
 		if cell := probe.Action[name]; cell != nil {

@@ -47,7 +47,11 @@ func (w *sweeper) afford(runs int) error {
 	if probes == 0 {
 		probes = len(w.base.inner.DefaultProbes())
 	}
-	w.each = keptBytes(w.base, len(w.plan), probes, len(w.Means))
+	figures := len(w.Means) + len(w.Stats) + len(w.Derivatives)
+	if m := w.base.Model(); m != nil {
+		figures += len(m.Equilibrium)
+	}
+	w.each = keptBytes(w.base, len(w.plan), probes, figures)
 	err := affordRuns(runs, w.each, w.Memory, "raise it, or split the sweep with SweepOptions.Shard")
 	w.Memory -= max(int64(runs)*w.each-uncountedBytes, 0)
 	return err
@@ -66,7 +70,7 @@ func (w *sweeper) mustSave() bool {
 func (s *SweepResult) CheckMerge(runs int, memory int64) error {
 	means := 0
 	for _, run := range s.Runs {
-		means = max(means, len(run.Means))
+		means = max(means, len(run.Figures()))
 	}
 	each := keptBytes(s.problem, len(s.Vary), s.width(), means)
 	return affordRuns(runs, each, budget.Memory(memory), "raise it, or merge fewer shards at a time")

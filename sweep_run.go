@@ -51,6 +51,9 @@ func (w *sweeper) digest() (string, error) {
 	if w.job.Shannon || w.Time != nil { // other sweeps keep the digest that older releases gave them
 		options = append(options, w.job.Shannon, w.Time)
 	}
+	if len(w.Stats)+len(w.Derivatives) > 0 || w.Law {
+		options = append(options, w.Stats, w.Derivatives, w.Law)
+	}
 	if err := json.NewEncoder(hash).Encode(options); err != nil {
 		return "", fault.New("Options.At: %v", err)
 	}
@@ -197,7 +200,7 @@ func (w *sweeper) report(index int, s *Solution, err error) SweepRun {
 		return run
 	}
 	summary := *s
-	summary.problem, summary.inner = w.base, nil
+	summary.problem, summary.inner, summary.Paths, summary.Scan = w.base, nil, nil, nil
 	run.Solution = &summary
 	return run
 }

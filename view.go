@@ -53,8 +53,11 @@ type Tour struct {
 	Paths       []SamplePath
 	ActionNames []string // as in an Evaluation
 
-	// Law maps "law", the density of the stationary law on the solver's grid. It is nil if there is no such law.
-	Law *Atlas
+	// Law maps "law", the density of the stationary law on the solver's grid, or with a horizon that of the solution's
+	// statistics. It is nil if there is no such law. LawError is as in a Solution, or +Inf.
+	Law      *Atlas
+	LawError float64
+	Spreads  []Spread // one for each continuous state, if there is a Law
 
 	// Occupancy maps "occupancy", the density of discounted time, over the regimes and the first two continuous states.
 	// It is the mean of Walked paths, which were cut when the share Unseen of their weight was left.
@@ -65,6 +68,15 @@ type Tour struct {
 
 	// Trouble says why the process could not be followed, if so. The Window holds all the same.
 	Trouble string
+}
+
+// A Spread is how one state is spread under a law.
+type Spread struct {
+	Name  string
+	Atoms [][2]float64 // each end of its range that holds a share of the population, with that share
+	// People and Held are its Lorenz curve: the share of the total that each share of the population holds, the poorest first.
+	// They are nil if the state can be negative.
+	People, Held []float64
 }
 
 // A SamplePath is one run of the process.
@@ -101,6 +113,7 @@ func (s *Solution) Tour(ctx context.Context) (*Tour, error) {
 	return &Tour{
 		Window: extentsOf(o.Window), Dates: o.Dates, Paths: each(o.Paths, func(p view.SamplePath) SamplePath { return SamplePath(p) }),
 		ActionNames: o.ActionNames, Law: atlasOf(o.Law), Occupancy: atlasOf(o.Occupancy),
+		LawError: o.LawError, Spreads: each(o.Spreads, func(s view.Spread) Spread { return Spread(s) }),
 		Walked: o.Walked, Unseen: o.Unseen, Trouble: o.Trouble,
 	}, nil
 }

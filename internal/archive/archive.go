@@ -146,5 +146,14 @@ func ReadSolution(f *result.File, summary any) (backend.Solution, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d, ok := p.(*backend.Model); ok {
+		paths, err := ReadPaths(f)
+		if err != nil {
+			return nil, err
+		}
+		if p, err = d.Following(paths); err != nil {
+			return nil, err
+		}
+	}
 	return read(f, p, own)
 }

@@ -121,6 +121,9 @@ func gridArrays(s *backend.GridSolution) ([]data.Array, error) {
 		arrays = append(arrays, data.Array{Name: "average", Values: l.Sign*s.Policy.Average + 0},
 			data.Array{Name: "relative_scale", Values: s.Result.RelativeScale})
 	}
+	if extras, _ := s.Extras(); extras.Law != nil {
+		arrays = append(arrays, data.Array{Name: "law_error", Values: extras.LawError})
+	}
 	if l.Moving() {
 		arrays = append(arrays, data.Array{Name: "shock_order", Values: float64(s.Result.Order)})
 	}

@@ -172,7 +172,10 @@ func (r *gridReader) marks(key string) (marks []bool) {
 }
 
 func (r *gridReader) extras() *refine.Extras {
-	extras := &refine.Extras{Stopped: r.marks("stop"), Law: r.optional("law")}
+	extras := &refine.Extras{Stopped: r.marks("stop"), Law: r.optional("law"), LawError: math.Inf(1)}
+	if r.file.Has("law_error") {
+		extras.LawError = r.number("law_error")
+	}
 	for _, action := range r.ActionVars() {
 		extras.Actions = append(extras.Actions, r.restored(r.floats("action_"+action.Name, len(r.nodes))))
 	}

@@ -36,6 +36,9 @@ func mdpArrays(a *backend.MDPSolution) ([]data.Array, error) {
 	if a.Relative != nil {
 		arrays = append(arrays, data.Array{Name: "relative", Values: a.Relative}, data.Array{Name: "relative_error", Values: a.RelativeError})
 	}
+	if a.Law != nil {
+		arrays = append(arrays, data.Array{Name: "law", Values: a.Law})
+	}
 	periods, err := periodArrays(a)
 	if err != nil {
 		return nil, err
@@ -90,12 +93,12 @@ func mdpTable(a *backend.MDPSolution) ([]data.Array, error) {
 	a = withTrapActions(a)
 	if a.Weight == nil {
 		states, actions := labels(a)
-		return withRelative([]data.Array{
+		return withOptional([]data.Array{
 			{Name: "state", Values: states}, {Name: "value", Values: a.Value}, {Name: "action", Values: actions},
-		}, a.Relative), nil
+		}, a.Relative, a.Law), nil
 	}
 	var states, actions []string
-	var values, weights, relative []float64
+	var values, weights, relative, law []float64
 	for state, value := range a.Value {
 		first, end := int(a.MDP.First[state]), int(a.MDP.First[state+1])
 		if a.MDP.Horizon > 0 && a.Time == a.MDP.Horizon {
@@ -109,21 +112,27 @@ func mdpTable(a *backend.MDPSolution) ([]data.Array, error) {
 			if k < end {
 				action, weight = a.MDP.ActionLabel(k), a.Weight[k]
 			}
+			if a.Law != nil {
+				law = append(law, weight*a.Law[state])
+			}
 			states, values = append(states, a.MDP.StateLabel(state)), append(values, value)
 			actions, weights = append(actions, action), append(weights, weight)
 		}
 	}
-	return withRelative([]data.Array{
+	return withOptional([]data.Array{
 		{Name: "state", Values: states}, {Name: "value", Values: values}, {Name: "action", Values: actions},
 		{Name: "probability", Values: weights},
-	}, relative), nil
+	}, relative, law), nil
 }
 
-func withRelative(columns []data.Array, relative []float64) []data.Array {
-	if relative == nil {
-		return columns
+func withOptional(columns []data.Array, relative, law []float64) []data.Array {
+	if relative != nil {
+		columns = append(columns, data.Array{Name: "relative", Values: relative})
 	}
-	return append(columns, data.Array{Name: "relative", Values: relative})
+	if law != nil {
+		columns = append(columns, data.Array{Name: "law", Values: law})
+	}
+	return columns
 }
 
 // mostProbability refuses stored probabilities that no rounding explains.
@@ -169,6 +178,11 @@ func readMDP(f *result.File, p backend.Problem, summary Summary) (_ backend.Solu
 		}
 	}
 	s := backend.NewMDPSolution(m, answer, summary.Tau)
+	if f.Has("law") {
+		if s.Law, err = f.Floats("law", m.Size()); err != nil {
+			return nil, err
+		}
+	}
 	s.Shannon, s.Time = summary.Entropy == "shannon", int(summary.Time)
 	if f.Kind != "flow" { // whose error is no distance from the optimum
 		s.Error = cmp.Or(summary.Error, summary.Gap)

@@ -79,6 +79,14 @@ func (s *GridSolution) SetIterate(temperature float64, prior *expr.Node, weight 
 // when first asked for.
 func (s *GridSolution) Extras() (*refine.Extras, error) { return s.Prepare(context.Background()) }
 
+// MayHaveLaw reports whether Extras are worth asking for one.
+func (s *GridSolution) MayHaveLaw() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	extras, _ := s.Result.Extra.(*refine.Extras)
+	return s.lawSeconds > 0 && (s.Result.Law != nil || s.Model.Grid.Settles()) || extras != nil && extras.Law != nil
+}
+
 // lawGrace is the seconds past a job's limit that its stationary law may take.
 const lawGrace = 0.5
 

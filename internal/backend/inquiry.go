@@ -232,11 +232,7 @@ func (q *inquiry) figures(result *refine.Result) (f Figures) {
 		}
 		switch tag := n.Tag.(type) {
 		case population.Stat:
-			if tag.Mean {
-				put(&f.Means, &f.MeanErrors, tag.Text, n.Value, err)
-			} else {
-				put(&f.Stats, &f.StatErrors, tag.Text, n.Value, err)
-			}
+			f.put(tag, n.Value, err)
 		case population.Unknown:
 			put(&f.Equilibrium, &f.EquilibriumErrors, string(tag), n.Value, err)
 		case population.Before:
@@ -261,6 +257,14 @@ func (q *inquiry) figures(result *refine.Result) (f Figures) {
 // NewPaths returns some that have only their times.
 func NewPaths(times []float64) *Paths {
 	return &Paths{times, map[string][]float64{}, map[string][]float64{}, map[string][]float64{}}
+}
+
+func (f *Figures) put(s population.Stat, x float64, err *float64) {
+	if s.Mean {
+		put(&f.Means, &f.MeanErrors, s.Text, x, err)
+	} else {
+		put(&f.Stats, &f.StatErrors, s.Text, x, err)
+	}
 }
 
 func put(values *map[string]float64, errors *map[string]*float64, name string, x float64, err *float64) {

@@ -123,7 +123,7 @@ func (p *MDP) Solve(j *Job) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	means, err := p.parseMeans(j.Means)
+	asked, err := newMDPInquiry(j)
 	if err != nil {
 		return nil, err
 	}
@@ -155,10 +155,14 @@ func (p *MDP) Solve(j *Job) (*Answer, error) {
 	solution.Error, solution.Shannon, solution.Time = Finite(out.Gap), j.Shannon, j.Period(0)
 	s := &Answer{Solution: solution, Tau: j.Tau, Points: []int{p.Size()}, Probes: solution.probes(states)}
 	solution.judge(j, s, out, goal.Share, err)
-	if len(means) == 0 || err != nil {
+	if j.Inquires() == "" || err != nil {
 		return s, nil
 	}
-	if err := solution.addMeans(j, c, s, means, states[:len(j.At)]); err != nil {
+	law, err := solution.law(j, c, asked.names, states[:len(j.At)])
+	if err == nil {
+		err = asked.answer(law, s)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -193,6 +197,8 @@ type MDPSolution struct {
 	*mdp.Result
 	Of    *MDP
 	Error *float64 // of every value: the gap, proven or not; nil if it is unknown
+
+	Law []float64 // by state; nil unless it was asked for
 
 	Shannon bool // the entropy is Shannon's
 	Time    int  // with a horizon, the period whose value and policy these are

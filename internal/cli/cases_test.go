@@ -20,12 +20,15 @@ type object = map[string]any
 
 // An outcome is the part of the JSON output that a case describes.
 type outcome struct {
-	Status     string
-	Gap, Error *float64
-	Probes     []object
-	Means      object
-	MeanErrors object `json:"mean_errors"`
-	Trace      []struct {
+	Status             string
+	Gap, Error         *float64
+	Probes             []object
+	Means              object
+	MeanErrors         object `json:"mean_errors"`
+	Stats, Equilibrium object
+	StatErrors         object `json:"stat_errors"`
+	EquilibriumErrors  object `json:"equilibrium_errors"`
+	Trace              []struct {
 		S      float64
 		Probes []object
 	}
@@ -151,6 +154,9 @@ func (c *knownCase) run(t *testing.T, stem string, more ...string) {
 	c.checkInfinite(t, got.probes())
 	c.checkOwnErrors(t, &got)
 	c.checkImpulses(t, got.Probes)
+	c.checkFigures(t, 1, []object{got.Stats}, []object{got.StatErrors}, []object{c.Stats})
+	c.checkFigures(t, 1, []object{got.Equilibrium}, []object{got.EquilibriumErrors}, []object{c.Equilibrium})
+	c.checkFigures(t, 10, under("derivatives", got.Probes), under("derivative_errors", got.Probes), under("derivatives", c.Probes))
 	c.checkFields(t, append(got.probes(), got.Means), append(c.probes(), c.Means))
 	c.checkActions(t, got.probes(), c.probes())
 	_, hasError := keys["error"]
@@ -293,13 +299,39 @@ func (c *knownCase) exactTo() float64 {
 
 func (c *knownCase) checkFields(t *testing.T, got, want []object) {
 	for _, key := range keysIn(want) {
-		if key == "at" || key == "action" || key == "impulse" {
+		if key == "at" || key == "action" || key == "impulse" || key == "derivatives" {
 			continue
 		}
 		if off, scale := miss(t, key, got, want); off > cmp.Or(c.Looser[key], c.Within, 2*c.tol())*scale {
 			t.Errorf("%s is off by %.1e", key, off/scale)
 		}
 	}
+}
+
+// checkFigures holds named numbers to a multiple of the tolerance, and to their own errors.
+func (c *knownCase) checkFigures(t *testing.T, looser float64, got, errors, want []object) {
+	for _, name := range keysIn(want) {
+		off, scale := miss(t, name, got, want)
+		if off > cmp.Or(c.Looser[name], looser*cmp.Or(c.Within, 2*c.tol()))*scale {
+			t.Errorf("%s is off by %.1e", name, off/scale)
+		}
+		for i := range want {
+			if errors[i][name] == nil {
+				t.Errorf("the error of %s is unknown", name)
+			} else if want[i][name] != nil {
+				checkError(t, name, got[i][name], want[i][name], errors[i][name], 2, 10*c.exactTo()*scale)
+			}
+		}
+	}
+}
+
+// under returns the object that each of some holds under a key, or nil.
+func under(key string, all []object) (parts []object) {
+	for _, o := range all {
+		part, _ := o[key].(object)
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 func (c *knownCase) checkActions(t *testing.T, got, want []object) {

@@ -31,10 +31,16 @@ func evalCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		if j.options.Time != nil {
+		if j.options.Time != nil && !j.options.Law && (s.Problem().MDP() != nil || !j.inquires()) {
 			if s, err = j.atTime(ctx, s); err != nil {
 				return nil, err
 			}
+		}
+		if j.options.Law { // the answer is a whole solution, on the grid of the law
+			if s, err = s.Inquire(ctx, j.options); err != nil {
+				return nil, err
+			}
+			return j.solution(s), nil
 		}
 		o.Threads, o.Errors = j.options.Threads, !noErrors
 		return j.eval(ctx, s, from, o)
@@ -42,7 +48,7 @@ func evalCommand() *cobra.Command {
 	j.Flags().StringVar(&from, "from", "", "read the points from `FILE`: .csv, .npy or .npz")
 	j.Flags().BoolVar(&o.ValuesOnly, "values-only", false, "leave out the actions, which take most of the time")
 	j.Flags().BoolVar(&noErrors, "no-errors", false, "leave out the errors, and with them the check that ends with status 3")
-	return j.with("time", "threads")
+	return j.with("time", "mean", "stat", "law", "derivative", "tol", "threads", "memory", "seconds")
 }
 
 // load reads a saved result, and the probes in its terms.
@@ -57,7 +63,7 @@ func (j *job) load(path string) (*lehr.Solution, error) {
 // atTime solves an MDP again for the period of --time, since a result holds only its own.
 func (j *job) atTime(ctx context.Context, s *lehr.Solution) (*lehr.Solution, error) {
 	o := j.options
-	o.Tau, o.Entropy, o.At, o.SaveAs = s.Tau, s.Entropy, nil, ""
+	o.Tau, o.Entropy, o.At, o.SaveAs, o.Means, o.Stats = s.Tau, s.Entropy, nil, "", nil, nil
 	other, err := lehr.Solve(ctx, s.Problem(), o)
 	if err == nil {
 		other.Probes = s.Probes // whose points are the default
@@ -97,6 +103,14 @@ func (j *job) eval(ctx context.Context, s *lehr.Solution, from string, o lehr.Ev
 	if err != nil {
 		return nil, err
 	}
+	var found *lehr.Solution
+	if j.inquires() {
+		if found, err = j.inquire(ctx, s, table); err != nil {
+			return nil, err
+		}
+	} else if j.options.Tol > 0 {
+		return nil, fault.New("--tol is for --mean, --stat and --derivative; the value is as good as the solve made it")
+	}
 	s.Seconds, s.Probes = table.Seconds, []lehr.Probe{}
 	if from == "" || j.output == "" {
 		s.Probes = append(s.Probes, table.Probes()...)
@@ -109,8 +123,13 @@ func (j *job) eval(ctx context.Context, s *lehr.Solution, from string, o lehr.Ev
 	if s.Short != "" {
 		s.Reason = lehr.ReasonElsewhere
 	}
+	if found != nil {
+		adopt(s, found, len(j.options.Derivatives) > 0)
+	}
 	return &answer{result: s, save: table.Save, short: s.Short, print: func(t *text) {
-		t.probes(s.Problem(), s.Probes, uncertainty(s))
+		if t.probes(s.Problem(), s.Probes, uncertainty(s)); found != nil {
+			t.table(figures(found))
+		}
 		var f facts
 		f.add("points", "%d", len(table.Value))
 		if f.addBound("error", s.Error, "the largest estimated at these points"); s.Error == nil && o.Errors {
@@ -118,4 +137,37 @@ func (j *job) eval(ctx context.Context, s *lehr.Solution, from string, o lehr.Ev
 		}
 		t.table(f)
 	}}, nil
+}
+
+func (j *job) inquires() bool {
+	return len(j.options.Means)+len(j.options.Stats)+len(j.options.Derivatives) > 0
+}
+
+// inquire solves a result's problem again for statistics, and for derivatives at the points of a table.
+func (j *job) inquire(ctx context.Context, s *lehr.Solution, table *lehr.Table) (*lehr.Solution, error) {
+	o := j.options
+	if o.SaveAs = ""; len(o.Derivatives) > 0 {
+		o.At = nil
+		for _, probe := range table.Probes() {
+			o.At = append(o.At, probe.At)
+		}
+	}
+	found, err := s.Inquire(ctx, o)
+	if err == nil {
+		table.Seconds += found.Seconds
+		table.SetDerivatives(found.Probes)
+	}
+	return found, err
+}
+
+// adopt gives a solution what an inquiry has found.
+func adopt(s, found *lehr.Solution, derivatives bool) {
+	s.Means, s.MeanErrors, s.Stats, s.StatErrors = found.Means, found.MeanErrors, found.Stats, found.StatErrors
+	s.Equilibrium, s.EquilibriumErrors, s.Time = found.Equilibrium, found.EquilibriumErrors, found.Time
+	for i := 0; derivatives && i < len(s.Probes); i++ {
+		s.Probes[i].Derivatives, s.Probes[i].DerivativeErrors = found.Probes[i].Derivatives, found.Probes[i].DerivativeErrors
+	}
+	if found.Short != "" {
+		s.Short, s.Reason = found.Short, found.Reason
+	}
 }

@@ -53,7 +53,8 @@ func uncertainty(s *lehr.Solution) *float64 {
 	return s.Gap
 }
 
-func findings(s *lehr.Solution) (f facts) {
+// figures lists what was found of a population.
+func figures(s *lehr.Solution) (f facts) {
 	f.addFigures("", s.Equilibrium, s.EquilibriumErrors)
 	f.addFigures("before the change, ", s.Before, nil)
 	for _, x := range s.OtherEquilibria {
@@ -62,6 +63,11 @@ func findings(s *lehr.Solution) (f facts) {
 	f.addFigures("mean of ", s.Means, s.MeanErrors)
 	f.addFigures("", s.Stats, s.StatErrors)
 	f.addBound("law", s.LawError, "estimated error of its distribution functions")
+	return f
+}
+
+func findings(s *lehr.Solution) facts {
+	f := figures(s)
 	for i, threshold := range s.Thresholds {
 		name := "stopping begins at"
 		if action := s.ThresholdAction(i); action != "" {

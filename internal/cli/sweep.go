@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -49,7 +48,7 @@ func sweepCommand() *cobra.Command {
 		return run(command, args)
 	}
 	return j.with("set", "factor", "average", "horizon", "time", "tau", "entropy",
-		"tol", "points", "gap", "mean", "threads", "memory", "seconds")
+		"tol", "points", "gap", "mean", "stat", "derivative", "threads", "memory", "seconds")
 }
 
 func (j *job) sweep(ctx context.Context, path string, o lehr.SweepOptions, reuse bool) (*answer, error) {
@@ -194,13 +193,13 @@ func (j *job) swept(s *lehr.SweepResult) *answer {
 
 // sweep prints a row for each run and probe.
 func (t *text) sweep(s *lehr.SweepResult) {
-	var varied, means []string
+	var varied, means, derivatives []string
 	for _, v := range s.Vary {
 		varied = append(varied, v.Name)
 	}
-	if k := slices.IndexFunc(s.Runs, func(r lehr.SweepRun) bool { return r.Means != nil }); k >= 0 {
-		for _, name := range slices.Sorted(maps.Keys(s.Runs[k].Means)) {
-			means = append(means, meanHeading(name))
+	if k := slices.IndexFunc(s.Runs, func(r lehr.SweepRun) bool { return r.Status != lehr.Failed }); k >= 0 {
+		if means, _ = headed(s.Runs[k].Figures()); len(s.Runs[k].Probes) > 0 {
+			derivatives, _ = headed(s.Runs[k].Probes[0].Figures())
 		}
 	}
 	states, actions := s.Problem().StateNames(), s.Problem().ActionNames()
@@ -208,29 +207,36 @@ func (t *text) sweep(s *lehr.SweepResult) {
 	if slices.ContainsFunc(s.Runs, func(r lehr.SweepRun) bool { return anyRelative(r.Probes) }) {
 		values = append(values, "relative")
 	}
-	rows := [][]string{slices.Concat(varied, states, values, actions, means, []string{"error", "status"})}
+	rows := [][]string{slices.Concat(varied, states, values, derivatives, actions, means, []string{"error", "status"})}
 	for _, run := range s.Runs {
-		status, averages := string(run.Status), lehr.Point{}
+		status := string(run.Status)
 		if run.Status == lehr.Certified || run.Status == lehr.Estimated {
 			status = "solved" // readers take "certified" to be said of the value
 		}
 		if run.Short != "" {
 			status = "short: " + string(run.Reason)
 		}
-		for name, mean := range run.Means {
-			averages[meanHeading(name)] = mean
-		}
+		_, averages := headed(run.Figures())
 		set, bound := cells(run.Set, varied), uncertainty(run.Solution)
 		rest := append(cells(averages, means), optional(bound, rough), status)
 		for _, probe := range run.Probes {
 			numbers := []string{within(probe.Value, bound), relative(probe)}[:len(values)]
-			rows = append(rows, slices.Concat(set, cells(probe.At, states), numbers, cells(probe.Action, actions), rest))
+			_, slopes := headed(probe.Figures())
+			rows = append(rows, slices.Concat(set, cells(probe.At, states), numbers, cells(slopes, derivatives), cells(probe.Action, actions), rest))
 		}
 		if len(run.Probes) == 0 {
-			rows = append(rows, slices.Concat(set, slices.Repeat([]string{"-"}, len(states)+len(values)+len(actions)), rest))
+			rows = append(rows, slices.Concat(set, slices.Repeat([]string{"-"}, len(states)+len(values)+len(derivatives)+len(actions)), rest))
 		}
 	}
 	t.table(rows)
 }
 
-func meanHeading(expression string) string { return "mean(" + printable(expression) + ")" }
+// headed returns the headings of some figures, and their values under those.
+func headed(figures []lehr.Figure) (headings []string, values lehr.Point) {
+	values = lehr.Point{}
+	for k, f := range figures {
+		headings = append(headings, printable(f.Heading()))
+		values[headings[k]] = f.Value
+	}
+	return headings, values
+}

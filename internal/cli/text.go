@@ -173,9 +173,8 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 	if averaged {
 		rows[0] = append(rows[0], "relative", beside("error"))
 	}
-	derivatives := slices.Sorted(maps.Keys(probes[0].Derivatives))
-	for _, name := range derivatives {
-		rows[0] = append(rows[0], derivativeHeading(name), beside("error"))
+	for _, f := range probes[0].Figures() {
+		rows[0] = append(rows[0], printable(f.Heading()), beside("error"))
 	}
 	for _, name := range actions {
 		rows[0] = append(rows[0], name, beside("error"))
@@ -185,8 +184,8 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 		if averaged {
 			row = append(row, relative(probe), beside(estimate(probe.RelativeError)))
 		}
-		for _, name := range derivatives {
-			row = append(row, within(probe.Derivatives[name], probe.DerivativeErrors[name]), beside(estimate(probe.DerivativeErrors[name])))
+		for _, f := range probe.Figures() {
+			row = append(row, within(f.Value, f.Error), beside(estimate(f.Error)))
 		}
 		for i, cell := range cells(probe.Action, actions) {
 			row = append(row, cell, beside(estimate(largest(probe.ActionError[actions[i]]))))
@@ -203,8 +202,6 @@ func (t *text) probes(p *lehr.Problem, probes []lehr.Probe, uncertainty *float64
 	}
 	t.table(rows)
 }
-
-func derivativeHeading(name string) string { return "d/d(" + printable(name) + ")" }
 
 // spellMoves says what is done at once at a probe, as in "order q=3 to x=5".
 func spellMoves(probe lehr.Probe) string {

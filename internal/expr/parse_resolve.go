@@ -54,7 +54,13 @@ func ParseScalar(g *Graph, label, text string, names map[string]*Node) (_ *Node,
 	if err != nil {
 		return nil, err
 	}
-	r := Resolver{
+	r := Over(g, names)
+	return r.Scalar(s), nil
+}
+
+// Over returns a resolver that knows these names alone.
+func Over(g *Graph, names map[string]*Node) Resolver {
+	return Resolver{
 		Graph: g,
 		Known: func() []string { return slices.Sorted(maps.Keys(names)) },
 		Lookup: func(name *Syntax) (Value, bool) {
@@ -62,7 +68,6 @@ func ParseScalar(g *Graph, label, text string, names map[string]*Node) (_ *Node,
 			return ScalarValue(n), ok
 		},
 	}
-	return r.Scalar(s), nil
 }
 
 // Spend counts operations made for s against MaxOperations.

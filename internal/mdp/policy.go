@@ -25,6 +25,26 @@ func (r *Result) Weights() []float64 {
 	return weight
 }
 
+// Advance returns where some masses are a step later. Those at states with no action leave.
+func (r *Result) Advance(mass []float64) []float64 {
+	later, m := make([]float64, len(mass)), r.MDP
+	for s, x := range mass {
+		for k := m.First[s]; x > 0 && k < m.First[s+1]; k++ {
+			share := x
+			if r.Weight != nil {
+				share *= r.Weight[k]
+			} else if k != r.Choice[s] {
+				continue
+			}
+			next, probability := m.Row(int(k))
+			for e, j := range next {
+				later[j] += share * probability[e]
+			}
+		}
+	}
+	return later
+}
+
 // WithShannon returns the MDP whose relative entropy at the weight tau is m's Shannon entropy. The two differ by τ·ln n at a
 // state with n actions, whatever the policy.
 func WithShannon(m *data.MDP, tau float64) *data.MDP {

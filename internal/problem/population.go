@@ -202,11 +202,7 @@ func (p *Problem) Condition(name string) (_ *statistic.Statistic, err error) {
 
 // checked refuses a statistic that has a state or an action outside its terms.
 func (p *Problem) checked(s *statistic.Statistic) *statistic.Statistic {
-	for _, x := range slices.Concat(p.Vars(), p.ActionVars()) {
-		if x != p.Time && s.Expr.Uses(x.Vars()) {
-			fault.Raise(s.Syntax.Fault("%s differs from one agent to the next; put it inside mean, quantile, gini or top", x.Name))
-		}
-	}
+	s.Forbid(slices.DeleteFunc(slices.Concat(p.Vars(), p.ActionVars()), func(x *expr.Node) bool { return x == p.Time })...)
 	p.forbid(s.Syntax, expr.ScalarValue(s.Expr), timeRole)
 	for _, t := range s.Terms {
 		if t.Of != nil {

@@ -33,7 +33,7 @@ func (p *Problem) Termination() (over, amount *expr.Node) {
 			over, amount = over.Max(here), here.If(paid, amount)
 		}
 	}
-	if p.Horizon > 0 {
+	if p.Horizon > 0 && (p.Discrete || len(p.Impulses) == 0) { // otherwise there is still time for an impulse
 		add(expr.Apply(expr.LessEqual, g.Const(p.Horizon), p.Time), p.Terminal)
 	}
 	if p.Inside != nil {

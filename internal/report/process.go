@@ -20,8 +20,7 @@ func (r *report) process(s *lehr.Solution, t *lehr.Tour, actions accuracy) error
 	case t.Trouble != "":
 		r.Add("Sample paths", "The process could not be simulated: "+t.Trouble+".")
 	case t.Law != nil:
-		caption := "The density of the state in the long run, wherever it starts."
-		if err := r.density("The stationary law", caption, t.Law, t.Window, stationaryLaw); err != nil {
+		if err := r.population(s, t); err != nil {
 			return err
 		}
 	case t.Occupancy != nil:

@@ -43,6 +43,8 @@ func (r *report) solution(s *lehr.Solution) error {
 		}
 	}
 	r.lead(s, probes)
+	r.equilibrium(s)
+	r.overTime(s)
 	if s.MDPPolicy() != nil {
 		err, probes = r.mdpSolution(s), s.Probes // its table of states has the typical ones
 	} else {
@@ -53,9 +55,9 @@ func (r *report) solution(s *lehr.Solution) error {
 	return err
 }
 
-// lead gives the value at the first probe with its error, what to do there, and the long-run means.
+// lead gives the value at the first probe with its error, what to do there, and any unknowns and statistics.
 func (r *report) lead(s *lehr.Solution, probes []lehr.Probe) {
-	const mostLeading = 3 // actions, and as many means; a table has them all
+	const mostLeading = 3 // actions; a table has them all
 	distance, proven := errorOf(s, r.problem)
 	if len(probes) > 0 {
 		p, meaning := probes[0], "the optimal expected "+amountOf(r.maximizes())
@@ -80,9 +82,7 @@ func (r *report) lead(s *lehr.Solution, probes []lehr.Probe) {
 		when := map[bool]string{true: "at time 0"}[r.problem.Model().Horizon != ""]
 		r.answerInWords(thresholdTitle(s, 0), r.roughlyWhere(s.Thresholds[0]), when)
 	}
-	for _, text := range thin(slices.Sorted(maps.Keys(s.Means)), mostLeading) {
-		r.answerInWords("Long-run mean of "+shorten(text, mostLetters), briefEntry(s.Means[text]), "")
-	}
+	r.leadFigures(s)
 	r.errorNote(distance, proven)
 	if n := s.Network; n != nil {
 		r.note(fmt.Sprintf("A network of %s was fitted in %s of the method “%s”. Nothing about a fit is proven.",
@@ -141,7 +141,7 @@ func (r *report) decision(p lehr.Probe) string {
 	return "continue"
 }
 
-// numbers lists the answers at the probes, and the means.
+// numbers lists the answers at the probes, and the other figures.
 func (r *report) numbers(s *lehr.Solution, probes []lehr.Probe) {
 	section, actions := r.Add("In numbers"), r.problem.ActionNames()
 	distance, _ := errorOf(s, r.problem)
@@ -153,11 +153,7 @@ func (r *report) numbers(s *lehr.Solution, probes []lehr.Probe) {
 			entries(p.Action, actions), []string{r.decision(p)}))
 	}
 	section.List(filled(table))
-	means := page.Table{Header: []string{"expression", "long-run mean"}}
-	for _, text := range slices.Sorted(maps.Keys(s.Means)) {
-		means.Rows = append(means.Rows, []string{text, number(s.Means[text])})
-	}
-	section.List(means)
+	section.List(r.figureTable(s, probes))
 }
 
 func (r *report) modelSolution(s *lehr.Solution, probes []lehr.Probe) error {

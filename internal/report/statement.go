@@ -44,6 +44,7 @@ func restate(pg *page.Page, p *lehr.Problem, tau float64, entropy string, varied
 	s.objective(tau)
 	s.dynamics()
 	s.moves()
+	s.population()
 	s.add("States", s.states()...)
 	s.add("Actions", s.actions(m.Actions, tau > 0)...)
 	s.add("The opponent's actions", s.actions(m.Opponent.Actions, false)...)

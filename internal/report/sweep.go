@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -184,9 +183,13 @@ func (w *sweepReport) outputs() (all []output) {
 				return distance
 			}, true})
 	}
-	for _, text := range slices.Sorted(maps.Keys(w.solved[0].Means)) {
-		q := quantity{title: "Long-run mean of " + text, name: "mean of " + text, palette: page.Signed}
-		all = append(all, output{quantity: q, of: func(s *lehr.Solution, _ int) float64 { return s.Means[text] }})
+	for _, f := range w.solved[0].Figures() {
+		all = append(all, w.figureOutput(f, func(s *lehr.Solution, _ int) []lehr.Figure { return s.Figures() }))
+	}
+	if w.probes() > 0 {
+		for _, f := range w.solved[0].Probes[0].Figures() {
+			all = append(all, w.figureOutput(f, func(s *lehr.Solution, probe int) []lehr.Figure { return s.Probes[probe].Figures() }))
+		}
 	}
 	if m := w.problem.Model(); m != nil && len(m.States) == 1 {
 		q := quantity{title: "Where stopping begins", name: "threshold of " + m.States[0].Name, accuracy: policy}
@@ -213,6 +216,22 @@ func (w *sweepReport) outputs() (all []output) {
 	})
 }
 
+// figureOutput returns that of a figure, given where a run keeps such.
+func (w *sweepReport) figureOutput(f lehr.Figure, among func(s *lehr.Solution, probe int) []lehr.Figure) output {
+	find := func(s *lehr.Solution, probe int) lehr.Figure {
+		all := among(s, probe)
+		if k := slices.IndexFunc(all, func(g lehr.Figure) bool { return g.Kind == f.Kind && g.Name == f.Name }); k >= 0 {
+			return all[k]
+		}
+		return lehr.Figure{Value: math.NaN()}
+	}
+	q := quantity{title: figureTitle(f, w.when(w.solved[0].Solution)), name: f.Heading(), palette: page.Signed}
+	if f.Kind == lehr.FigureMean {
+		q.name = "mean of " + f.Name
+	}
+	return output{quantity: q, atProbe: f.Kind == lehr.FigureDerivative, of: func(s *lehr.Solution, probe int) float64 { return find(s, probe).Value }}
+}
+
 // firstAction returns the action at a run's first probe of which name is the whole or an element.
 func firstAction(run lehr.SweepRun, name string) any {
 	stem, _, _ := strings.Cut(name, "[")
@@ -222,7 +241,7 @@ func firstAction(run lehr.SweepRun, name string) any {
 func (w *sweepReport) plot(outputs []output) error {
 	section := w.Add("The answers")
 	if len(outputs) == 0 {
-		section.Prose = []string{"There is nothing to draw: a sweep keeps only what --at and --mean ask for."}
+		section.Prose = []string{"There is nothing to draw: a sweep keeps only what --at, --mean and --stat ask for."}
 		return nil
 	}
 	field := w.space(outputs[:min(len(outputs), mostOutputs)])

@@ -127,6 +127,15 @@ func (r *Reader) constants(s *expr.Syntax) (numbers []float64) {
 	return numbers
 }
 
+// Forbid raises a fault if the statistic has one of an agent's variables outside its terms.
+func (s *Statistic) Forbid(variables ...*expr.Node) {
+	for _, x := range variables {
+		if s.Expr.Uses(x.Vars()) {
+			fault.Raise(s.Syntax.Fault("%s differs from one agent to the next; put it inside mean, quantile, gini or top", x.Name))
+		}
+	}
+}
+
 // OfLaw reports whether the statistic needs a law.
 func (s *Statistic) OfLaw() bool {
 	return slices.ContainsFunc(s.Terms, func(t Term) bool { return t.Kind != Value })

@@ -19,6 +19,8 @@ type Overview struct {
 	Paths       []SamplePath
 	ActionNames []string
 	Law         *backend.Atlas
+	LawError    float64
+	Spreads     []Spread
 	Occupancy   *backend.Atlas
 	Walked      int
 	Unseen      float64
@@ -105,7 +107,7 @@ func (s *Solution) follow(ctx context.Context, t *Overview, starts, anchors [][]
 	p := s.Policy.Problem
 	sampler, err := paths.NewSampler(ctx, s.Policy, starts)
 	if err == nil {
-		t.Law, err = s.stationaryLaw()
+		err = s.law(t)
 	}
 	if err != nil {
 		return nil, err
@@ -220,14 +222,14 @@ func (s *Solution) draw(axis, row int, pull float64, random *rand.Rand) float64 
 	return scale.unscaled((lo+hi)/2 + pull*(hi-lo)*(random.Float64()-0.5))
 }
 
-// stationaryLaw returns the density of the law on the grid, or nil.
-func (s *Solution) stationaryLaw() (*backend.Atlas, error) {
-	if s.grid == nil || !s.Model.Grid.Settles() {
-		return nil, nil
+// law gives an overview that of the grid, if there is one.
+func (s *Solution) law(t *Overview) error {
+	if s.grid == nil || !s.grid.MayHaveLaw() {
+		return nil
 	}
 	extras, err := s.grid.Extras()
 	if err != nil || extras.Law == nil {
-		return nil, err
+		return err
 	}
 	a := s.Model.Atlas(s.grid.Result)
 	density := cellVolumes(a, ranges(s.Model))
@@ -235,7 +237,8 @@ func (s *Solution) stationaryLaw() (*backend.Atlas, error) {
 		density[node] = mass / density[node]
 	}
 	a.Add("law", 1, density)
-	return a, nil
+	t.Law, t.LawError, t.Spreads = a, extras.LawError, s.spreads(extras.Law)
+	return nil
 }
 
 // window returns an extent for each variable of a point, around some paths, the law and the anchors.

@@ -9,6 +9,7 @@ The package drives the lehr command, which it bundles. Keyword arguments mirror 
 from ._errors import InputError, LehrError, ShortfallWarning
 from ._jobs import compare, flow, learn, load, report, simulate, solve, study
 from ._mdp import MDP
+from ._population import Law
 from ._result import Result
 from ._simulation import Simulation
 from ._solution import Solution
@@ -22,6 +23,7 @@ __all__ = [
     "Comparison",
     "Flow",
     "InputError",
+    "Law",
     "LehrError",
     "Result",
     "ShortfallWarning",

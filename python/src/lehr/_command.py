@@ -63,10 +63,18 @@ class OptimumOptions(GridOptions, total=False):
     gap: float | None
 
 
-class SolveOptions(OptimumOptions, total=False):
-    """The keywords of solve and sweep."""
+class SweepOptions(OptimumOptions, total=False):
+    """The keywords of sweep."""
 
     mean: str | Sequence[str] | None
+    stat: str | Sequence[str] | None
+    derivative: str | Sequence[str] | None
+
+
+class SolveOptions(SweepOptions, total=False):
+    """The keywords of solve."""
+
+    law: bool | None
 
 
 class Scratch:

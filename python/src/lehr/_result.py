@@ -115,9 +115,10 @@ def decoded(probes: Sequence[Mapping[str, Any]] | None) -> list[dict[str, Any]]:
 
 
 def probe_row(probe: Mapping[str, Any], *numbers: str) -> dict[str, object]:
-    """Return a probe's point, some of its numbers, and its action."""
+    """Return a probe's point, some of its numbers, its derivatives and its action."""
     row = {name + "_" * (name in probe["at"] or name in probe.get("action", {})): number(probe, name) for name in numbers}
-    return {**probe["at"], **row, **(number(probe, "action") or {})}
+    slopes = {f"d/d({name})": x for name, x in probe.get("derivatives", {}).items()}
+    return {**probe["at"], **row, **slopes, **(number(probe, "action") or {})}
 
 
 class Arrays(Mapping[str, Array]):

@@ -2,7 +2,7 @@
 
 import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._answers import STOPS, VISIBLE_SHARE, Answers
-from ._command import StrPath
+from ._command import StrPath, several
 from ._errors import InputError, warn_if
 from ._export import export
 from ._labeled import aligned, groups, is_frame, is_series, named_columns
 from ._messages import reword
+from ._population import Law, derivatives, paths, with_law
 from ._result import Array, Arrays, Result, Rows, decoded, probe_row
 from ._server import release, serving
 from ._simulation import SimulateOptions, Simulation, simulate_arrays
@@ -86,7 +87,7 @@ class Solution(Result):
 
     @property
     def time(self) -> float:
-        """The period of an MDP with a horizon that `values`, `policy` and `probes` are of."""
+        """The `time` that was asked for, or 0. With an MDP's horizon, `values`, `policy` and `probes` are of that period."""
         return float(self.summary.get("time", 0))
 
     @property
@@ -104,13 +105,78 @@ class Solution(Result):
 
     @property
     def means(self) -> dict[str, float]:
-        """The long-run mean of each expression in `mean`."""
+        """The mean of each expression in `mean`, in the long run or with a horizon at `time`."""
         return dict(self.summary.get("means", {}))
 
     @property
     def mean_errors(self) -> dict[str, float | None]:
         """The estimated error of each of `means`, or None where it is unknown."""
         return dict(self.summary.get("mean_errors", {}))
+
+    @property
+    def stats(self) -> dict[str, float]:
+        """The value of each expression in `stat`, such as "gini(a)"."""
+        return dict(self.summary.get("stats", {}))
+
+    @property
+    def stat_errors(self) -> dict[str, float | None]:
+        """The estimated error of each of `stats`, or None where it is unknown."""
+        return dict(self.summary.get("stat_errors", {}))
+
+    @property
+    def equilibrium(self) -> dict[str, float]:
+        """The unknowns of the model. Those that move are at `time`."""
+        return dict(self.summary.get("equilibrium", {}))
+
+    @property
+    def equilibrium_errors(self) -> dict[str, float | None]:
+        """The estimated error of each of `equilibrium`, or None where it is unknown."""
+        return dict(self.summary.get("equilibrium_errors", {}))
+
+    @property
+    def paths(self) -> dict[str, Array]:
+        """The unknowns and statistics that move, by name, at the times under "t". It is empty if there are none."""
+        return paths(self.arrays, "path_values")
+
+    @property
+    def path_errors(self) -> dict[str, Array]:
+        """The estimated error at each point of `paths`, with inf where it is unknown."""
+        return paths(self.arrays, "path_errors")
+
+    @cached_property
+    def law(self) -> Law:
+        """The stationary law, or with a horizon that at `time`. Unless the solve had `law=True`, this solves again."""
+        own = self if "law_error" in self.summary else Solution(with_law(self.arrays))
+        return Law(own.states, own.arrays["law"], own.summary.get("law_error"))
+
+    def derivative(self, names: str | Sequence[str], points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return a derivative of the value at some points, or without any at the probes.
+
+        A name is a state, "t", a parameter, or two states as in "S,S". Several names add a last axis, which makes a Jacobian.
+        It solves again, unless the solve had these names in `derivative` and the points are its probes.
+        """
+        return self._derivatives(names, points, states)[0]
+
+    def derivative_error(self, names: str | Sequence[str], points: ArrayLike | None = None, /, **states: ArrayLike) -> Array:
+        """Return the estimated error of `derivative`, with inf where it is unknown."""
+        return self._derivatives(names, points, states)[1]
+
+    def _derivatives(self, names: str | Sequence[str], points: ArrayLike | None, states: Mapping[str, ArrayLike]) -> list[Array]:
+        wanted, probes = several(names), self.summary["probes"]
+        if self._form == "mdp":
+            raise InputError("an MDP has no derivatives: it has no parameters, and its states are labels")
+        at_probes = points is None and not states
+        if at_probes and probes and set(wanted) <= set(probes[0].get("derivatives", ())):
+            keys = ("derivatives", "derivative_errors")
+            found = [np.array([[probe[key][name] for name in wanted] for probe in probes], dtype=float) for key in keys]
+            found[1] = np.nan_to_num(found[1], nan=np.inf)
+        else:
+            with serving(self.arrays.path) as server:
+                coordinates = server.coordinates
+            if at_probes:
+                states = {name: [probe["at"].get(name, 0) for probe in probes] for name in groups(coordinates)}
+            found = list(derivatives(self.arrays, wanted, _columns(coordinates, points, states)))
+        return [x[..., 0][()] if isinstance(names, str) else x for x in found]
 
     @property
     def threshold_actions(self) -> list[str]:
@@ -372,7 +438,8 @@ class Solution(Result):
         return _plot.solution(window, over, fixed, survey)
 
     def _facts(self) -> dict[str, object]:
-        facts: dict[str, object] = {f"mean of {name}": mean for name, mean in self.means.items()}
+        facts: dict[str, object] = {**self.equilibrium, **self.stats, **{f"mean of {name}": x for name, x in self.means.items()}}
+        facts |= {f"error of {name}": error for name, error in (self.equilibrium_errors | self.stat_errors).items()}
         facts |= {f"error of the mean of {name}": error for name, error in self.mean_errors.items() if error is not None}
         exact = self._form == "mdp" or (not self.points and self._form == "grid")  # the discrete system is the problem
         facts["error"] = self.error if self.error is not None else self.gap if exact and self.gap is not None else "unknown"

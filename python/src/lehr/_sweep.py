@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._answers import STOPS
-from ._command import Scratch, SolveOptions, StrPath, flags, run, several, spell
+from ._command import Scratch, StrPath, SweepOptions, flags, run, several, spell
 from ._errors import InputError, warn_if
 from ._messages import reword
 from ._problem import Problem, problem_file
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import xarray
     from matplotlib.figure import Figure
 
+HEADINGS = {"mean_": "mean({})", "derivative_": "d/d({})"}
 MOST_SHARDS = 256
 MOST_TRAFFIC = 1 << 28  # bytes: each shard takes a copy of the problem there and back
 
@@ -29,8 +30,9 @@ MOST_TRAFFIC = 1 << 28  # bytes: each shard takes a copy of the problem there an
 class Sweep(Result):
     """A table with a row for each combination, in which the last parameter varies fastest.
 
-    Its columns are the parameters, "value", any "relative", the actions, "mean(EXPR)", "error", "gap", "status" and "message".
-    With several probes, "value" and the actions have a second axis. A combination that failed has NaN and a message.
+    Its columns are the parameters, "value", any "relative", "d/d(NAME)", the actions, the unknowns, "mean(EXPR)", the
+    statistics, "error", "gap", "status" and "message". With several probes, "value", the derivatives and the actions have a
+    second axis. A combination that failed has NaN and a message.
     """
 
     @property
@@ -45,13 +47,13 @@ class Sweep(Result):
     def _columns(self) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         # Our own names come first, so that a parameter called "value" is "value_" and cannot be taken for the answer.
-        for prefix in ("", "set_", "action_", "mean_"):
+        for prefix in ("", "set_", "derivative_", "action_", "equilibrium_", "mean_", "stat_"):
             own = ("value", "relative", *STOPS, "error", "gap", "status", "message")
             found = self.arrays.under(prefix) if prefix else {name: self.arrays[name] for name in own if name in self.arrays}
             for name, array in found.items():
                 table = array.reshape(len(self), array.shape[-1])
-                by_probe = table.shape[1] > 1 and (prefix == "action_" or (not prefix and name in ("value", "relative", *STOPS)))
-                key = f"mean({name})" if prefix == "mean_" else name
+                at_probes = prefix in ("action_", "derivative_") or (not prefix and name in ("value", "relative", *STOPS))
+                by_probe, key = table.shape[1] > 1 and at_probes, HEADINGS.get(prefix, "{}").format(name)
                 columns[key + "_" * (key in columns)] = table if by_probe else table[:, 0]
         if "message" in columns:
             columns["message"] = np.array([text and reword(text) for text in columns["message"].tolist()], dtype=str)
@@ -117,10 +119,10 @@ class Sweep(Result):
         for entry in self.runs:
             varied = {axis["name"]: entry["set"][axis["name"]] for axis in self.summary["vary"]}
             means = {f"mean({name})": mean for name, mean in entry.get("means", {}).items()}
-            for row in [probe_row(probe, "value", *["relative"] * ("relative" in probe)) for probe in entry["probes"] or ()] or [
-                {}
-            ]:
-                rows.append({**varied, **row, **means, "error": entry["error"], "status": entry["status"]})
+            figures = {**entry.get("equilibrium", {}), **means, **entry.get("stats", {})}
+            probes = [probe_row(probe, "value", *["relative"] * ("relative" in probe)) for probe in entry["probes"] or ()]
+            for row in probes or [{}]:
+                rows.append({**varied, **row, **figures, "error": entry["error"], "status": entry["status"]})
         return rows
 
 
@@ -131,7 +133,7 @@ def sweep(
     executor: Executor | None = None,
     shards: int | None = None,
     journal: StrPath | None = None,
-    **options: Unpack[SolveOptions],
+    **options: Unpack[SweepOptions],
 ) -> Sweep:
     """Solve for each combination of the values in `vary`: parameters, "tau", or an MDP's "factor".
 
