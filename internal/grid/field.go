@@ -18,6 +18,7 @@ type Field struct {
 	// Group, if positive, makes a refinement's tolerance cover the field. A group has one scale and one error; group 1 holds
 	// the values.
 	Group int
+	Name  string // of its group in messages, unless that holds the values
 	// Looseness, if positive, multiplies the scale of the field.
 	Looseness float64
 	Least     float64 // the least scale that it has

@@ -233,6 +233,11 @@ func (c *convergence) conclude(end ending) *Result {
 	}
 	figure, share := s.worstFigure(total)
 	name := "the value"
+	for _, f := range s.Fields {
+		if f.Group == figure+1 && f.Name != "" {
+			name = f.Name
+		}
+	}
 	if k := figure - (len(s.scales) - len(s.Numbers)); k >= 0 && s.Numbers[k].Name != "" {
 		name = s.Numbers[k].Name
 	}

@@ -121,7 +121,7 @@ func (j Optimum) average(ctx context.Context, level Level) (*Outcome, error) {
 		return nil, err
 	}
 	out := &Outcome{Gap: solved.Gap, Proven: solved.Proven, Fields: []grid.Field{
-		{Slices: [][]float64{v}, Group: 2, Looseness: relativeLooseness}, {Slices: [][]float64{slices.Repeat([]float64{average}, len(v))}, Group: 1},
+		{Slices: [][]float64{v}, Group: 2, Looseness: relativeLooseness, Name: "the relative value"}, {Slices: [][]float64{slices.Repeat([]float64{average}, len(v))}, Group: 1},
 	}}
 	switch {
 	case j.Gap > 0 && !level.Rough && (solved.Gap > j.Gap || !solved.Proven):

@@ -96,7 +96,7 @@ func With(solver Solver, derivatives []*Derivative) refine.Job {
 		fields, errs := make([]grid.Field, len(derivatives)), make([]error, len(derivatives))
 		level.Chain.Pool.For(len(derivatives), 1, func(_, k, _ int) {
 			d := derivatives[k]
-			fields[k] = grid.Field{Times: base.times, Edge: grid.Free, Group: groups + k + 1, Looseness: Looseness}
+			fields[k] = grid.Field{Times: base.times, Edge: grid.Free, Group: groups + k + 1, Looseness: Looseness, Name: "the derivative in " + d.Name}
 			switch {
 			case d.InParameter():
 				errs[k] = d.inParameter(ctx, &fields[k], solver, level, base)
