@@ -164,6 +164,8 @@ func (c *Carrier) Turn(leg Leg, mass []float64) (*Law, error) {
 	c.chain = c.Chain(e)
 	_, _, err := c.chain.Improve(law.policy, chain.Averages{Tau: c.Tau, Residual: c.residual})
 	law.chain, law.current = c.chain, true
+	dropStopped(c.Grid, law.Mass)
+	normalize(law.Mass)
 	return law, err
 }
 

@@ -39,10 +39,7 @@ func notNegative(n *node) *node {
 func (t task) convex() *node {
 	g := t.cost.Graph()
 	c := &convexity{task: t, set: t.vars(), yes: g.Const(1), no: g.Const(0), done: map[*node]curvature{}}
-	c.ranges = map[*node][2]*node{}
-	for _, a := range t.actions {
-		c.ranges[a.Vars[0]] = [2]*node{a.Lo, a.Hi}
-	}
+	c.ranges = t.ranges()
 	all := c.of(t.cost).convex
 	for _, limit := range t.limits {
 		all = both(all, c.of(limit).convex)

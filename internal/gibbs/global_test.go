@@ -131,6 +131,16 @@ func TestUpwindedPortfolio(t *testing.T) {
 	b.checkProven(r, 40)
 }
 
+// A household with two assets, whose deposit b has a kinked cost. The slopes x and y of the value are in either order.
+func TestActionsThatShareABudgetNeedNoSearch(t *testing.T) {
+	const budget = "(w - b - 0.1*abs(b) - b^2 - a)"
+	b := newBench(t)
+	s := b.spec("1/a - (3 + x)*max("+budget+", 0) - (3 + y)*min("+budget+", 0) + (z - 3)*b + 0.2*abs(b + z)", b.intervals("0", "9", "-3", "3")...)
+	b.checkProven(b.checkMinimum(s, 40, 1e-11), expr.Block)
+	s.Limits = b.parseAll("-" + budget)
+	b.checkProven(b.checkMinimum(s, 40, 1e-11), expr.Block)
+}
+
 func TestConvexityIsClaimedOnlyWhereItHolds(t *testing.T) {
 	for q, want := range map[string]string{
 		"exp(a + x*b) + abs(a - b)":          "1",

@@ -25,7 +25,7 @@ func (p *plan) minimizeGroup(t task) {
 	case t.needsSurrogate():
 		p.followSurrogate(t)
 	case len(t.actions) > 1:
-		shortcuts := []shortcut{(*plan).byPieces, (*plan).byLinearSolve, (*plan).byActiveSet}
+		shortcuts := []shortcut{(*plan).byPieces, (*plan).byLinearSolve, (*plan).byActiveSet, (*plan).byMultiplier}
 		if len(t.searched()) > 1 { // a scan of one action is faster still
 			shortcuts = append(shortcuts, (*plan).byNewton)
 		}

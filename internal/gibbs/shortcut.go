@@ -13,9 +13,13 @@ const maxCoupledPieces = 12
 // byPieces serves actions that only kinks couple, as upwinding does. Each smooth piece is minimized directly, and
 // the best of those actions is proven where its cost meets a lower bound.
 func (p *plan) byPieces(t task) (values []*node, proven *node) {
-	pieces, ok := piecesOf(t.cost, t.vars())
+	cost, kinked, whole := t.cost, t.vars(), func(piece *node) *node { return piece }
+	if c, ok := p.coupling(t); ok { // a kink in one action is left to its closed form
+		cost, kinked, whole = c.task.cost, c.total.Vars(), func(piece *node) *node { return at(piece, c.total, c.sum) }
+	}
+	pieces, ok := piecesOf(cost, kinked)
 	open := func(piece *node) bool {
-		return slices.ContainsFunc(task{actions: t.actions, cost: piece}.groups(), func(g task) bool {
+		return slices.ContainsFunc(task{actions: t.actions, cost: whole(piece)}.groups(), func(g task) bool {
 			_, quadratic := g.quadratic()
 			return !quadratic && !g.isClosed()
 		})
@@ -26,7 +30,7 @@ func (p *plan) byPieces(t task) (values []*node, proven *node) {
 	floor := map[*node]*node{}
 	var least *node
 	for _, piece := range pieces {
-		trial, rename := p.rename(task{actions: t.actions, cost: piece})
+		trial, rename := p.rename(task{actions: t.actions, cost: whole(piece)})
 		solved := p.minimizePiece(trial)
 		found := p.resolve(append([]*node{trial.cost, rename(t.cost)}, variables(trial.actions)...)...)
 		floor[piece] = solved.If(found[0], p.g.Const(math.Inf(-1)))
@@ -39,7 +43,7 @@ func (p *plan) byPieces(t task) (values []*node, proven *node) {
 			values[i] = better.If(found[2+i], values[i])
 		}
 	}
-	return values, expr.Apply(expr.LessEqual, least, p.lowerBound(t.cost, t.vars(), floor).Add(least.Abs().Scale(settledCost)))
+	return values, expr.Apply(expr.LessEqual, least, p.lowerBound(cost, kinked, floor).Add(least.Abs().Scale(settledCost)))
 }
 
 // minimizePiece chooses actions whose groups are closed forms or quadratics, and returns where they are proven best.
