@@ -1,5 +1,6 @@
 """Runs the fenced blocks of the pages that teach."""
 
+import json
 import os
 import re
 import subprocess
@@ -16,14 +17,35 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-def test_tutorial(root, capsys):
-    for language, code in blocks(root / "docs/tutorial.md"):
-        if language == "toml":
-            Path("saver.toml").write_text(code)
+def follow(page, **files):
+    """Run a page's commands, and add each other block to the file for its language. Return the names that Python has set."""
+    names = {}
+    for language, code in blocks(page):
+        if language in files:
+            with Path(files[language]).open("a") as file:
+                file.write(code)
         elif language == "sh":
             subprocess.run(["sh", "-ec", code], check=True)
         else:
-            exec(code, {})
+            exec(code, names)
+    return names
+
+
+def test_economy(root):
+    names = follow(root / "docs/economy.md", toml="economy.toml")
+    before = json.loads((root / "testdata/cases/populations/aiyagari.json").read_text())["equilibrium"]["r"]
+    assert names["r"][0] == pytest.approx(0.9 * (before + 0.05) - 0.05, rel=2e-3)  # the same capital is a tenth less productive
+    assert names["r"].max() > before
+    assert "Lorenz curve of a" in Path("economy.html").read_text("utf-8")
+
+
+def test_calibration(root):
+    names = follow(root / "docs/calibrate.md", toml="call.toml", csv="calls.csv")
+    assert names["fit"].x == pytest.approx([1.5, 0.04, 0.4, -0.6, 0.05], rel=0.03)
+
+
+def test_tutorial(root, capsys):
+    follow(root / "docs/tutorial.md", toml="saver.toml")
     spending = [float(x) for x in capsys.readouterr().out.strip("[]\n ").split()]
     assert spending == sorted(spending)
     assert spending[0] == pytest.approx(0.5, abs=1e-3)  # with no savings, all of the income

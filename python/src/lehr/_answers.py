@@ -32,7 +32,11 @@ class Answers(NamedTuple):
     def of(cls, reply: Mapping[str, Any], columns: Sequence[Array]) -> Self:
         """Name the columns of a reply."""
         own = len(columns) - len(reply.get("extras", ()))
-        names, rest, extras = reply.get("names", ()), iter(columns[:own]), dict(zip(reply.get("extras", ()), columns[own:], strict=True))
+        names, rest, extras = (
+            reply.get("names", ()),
+            iter(columns[:own]),
+            dict(zip(reply.get("extras", ()), columns[own:], strict=True)),
+        )
         if "impulse" in extras:
             extras["impulse"] = np.array(reply.get("impulses", ()), dtype=str)[np.asarray(extras["impulse"], dtype=int)]
         value, actions = next(rest), dict(zip(names, rest, strict=False))
