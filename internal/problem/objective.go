@@ -81,7 +81,8 @@ func (c *compiler) objective() {
 		return n
 	}
 	c.Exit = c.cost(amount("exit", m.Exit, ofPoint, (*Problem).paysExit))
-	if m.Horizon != "" {
+	switch {
+	case m.Horizon != "":
 		if c.Horizon = c.scalar(table+".horizon", m.Horizon, constant).Value; c.Horizon <= 0 || math.IsInf(c.Horizon, 0) {
 			c.fail(table+".horizon", "this must be positive and finite, not %s; at a horizon of 0 the value is `terminal`, and for no horizon omit it", spell(c.Horizon))
 		}
@@ -90,9 +91,9 @@ func (c *compiler) objective() {
 		}
 		atHorizon := expr.Substitution(map[*expr.Node]*expr.Node{c.Time: c.Graph.Const(c.Horizon)})
 		c.Terminal = atHorizon(c.cost(amount("terminal", orZero(m.Terminal), ofPoint, (*Problem).atHorizon)))
-	} else if c.Paths != nil {
+	case c.Paths != nil:
 		c.Horizon = c.Until
-	} else if m.Terminal != "" {
+	case m.Terminal != "":
 		c.fail(table+".terminal", "this is paid at the horizon, and the model has none; an amount paid on leaving is exit")
 	}
 	c.Stop = c.cost(amount("stop", m.Stop, ofPoint, nil))

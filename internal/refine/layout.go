@@ -49,7 +49,7 @@ func (r *refinement) firstLayout() (grid.Layout, error) {
 		}
 	}
 	dates := slices.Clone(r.features.Dates)
-	for _, t := range r.Options.Dates {
+	for _, t := range r.Dates {
 		dates = append(dates, axis.Date{Time: t})
 	}
 	l.Timeline = timeline(r.Problem, dates)

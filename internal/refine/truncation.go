@@ -237,7 +237,7 @@ func (r *refinement) advance(ctx context.Context, h *cutHistory, t truncation, w
 			return nil, err
 		}
 	} else if h.state != ofShocks && (h.settled || len(h.changes) >= patientMoves) {
-		if err := r.runaway(h, next); err != nil {
+		if err := r.runaway(h); err != nil {
 			r.ranAway = true
 			return nil, err
 		}
@@ -314,7 +314,7 @@ func (r *refinement) gainingLoop(h *cutHistory, s *solution) error {
 const patientMoves = 12
 
 // runaway reports a fault if the last moves of a cut changed the answer no less each time.
-func (r *refinement) runaway(h *cutHistory, s *solution) error {
+func (r *refinement) runaway(h *cutHistory) error {
 	const (
 		fewest         = 4
 		steady, longer = 0.97, 0.95 // the least ratios of a change to the one before, and to one from half the moves ago
