@@ -254,7 +254,7 @@ class Solution(Result):
         return {"name": extras["impulse"], **_move(extras, "")}
 
     def event(self, name: str, points: ArrayLike | None = None, /, **states: ArrayLike) -> dict[str, Any]:
-        """Return what to do in an event: dicts "choose" and "to", which are NaN off its dates, and whether to "stop" if it may."""
+        """Return what to do in an event: dicts "choose" and "to", NaN off its dates, and whether to "stop" if it may."""
         if name not in (self.model or {}).get("events", ()):
             raise InputError(f"this problem has no event {name!r}")
         extras = self._evaluate("actions", points, states, check=self.check).extras
