@@ -7,7 +7,7 @@ RIVALS ?= $(TOOLS)/rivals
 MDPS ?= $(TOOLS)/mdps
 SEED ?= 1000
 
-.PHONY: test test-go test-python test-random random lint race fuzz generate bench bench-learn lehr
+.PHONY: test test-go test-python test-random test-long random lint race fuzz generate bench bench-learn lehr
 
 test: test-go test-python test-random
 
@@ -24,13 +24,18 @@ RICCATI := $(VENV)/bin/python bench/random_riccati.py $(TOOLS)/lehr --seconds 30
 test-random: lehr $(VENV)/ready
 	$(QUICK) --states 1 --seed 0 --count 40 --unsolved-at-most 5
 	$(QUICK) --states 1 --seed 100 --count 20 --units --unsolved-at-most 3
-	$(QUICK) --states 2 --seed 200 --count 12
 	$(QUICK) --states 1 --seed 300 --count 12 --moves --unsolved-at-most 3
+	$(RICCATI) --kind lq --count 20 --states 2 --unsolved-at-most 0
+	$(RICCATI) --kind heston --count 4 --unsolved-at-most 0
+
+# What is too slow for make test.
+test-long: lehr $(VENV)/ready
+	LEHR_LONG=1 go test ./internal/cli -run TestCases -timeout 60m
+	go test . -run 'AgreesWithSimulate|AgreeWithLong|AgreeWithDifferences' -timeout 60m -models 120
+	$(QUICK) --states 2 --seed 200 --count 12
 	$(QUICK) --seed 7163 --count 1 # its probe stops on coarse grids, and should wait
 	$(QUICK) --seed 13132 --count 1 --seconds 2 # its probe stops until the time step is tiny
 	$(QUICK) --seed 51519 --count 1 # its costs and gains cancel in a well
-	$(RICCATI) --kind lq --count 20 --states 2 --unsolved-at-most 0
-	$(RICCATI) --kind heston --count 4 --unsolved-at-most 0
 
 # About twenty minutes. Another SEED gives fresh models, and those that are not ok are kept in .tools/random.
 random: lehr $(VENV)/ready

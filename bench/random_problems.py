@@ -255,7 +255,7 @@ class Model:
                 move = move._replace(timing=move.timing * (1 + sp.tanh(a.shape()) ** 2 * draw.randint(0, 1)))
                 self.running -= move.timing * gain
             else:
-                move = move._replace(timing=self.horizon / draw.randint(1, 4))
+                move = move._replace(timing=(self.horizon or 0) / draw.randint(1, 4))
             self.moves.append(move)
             self.tags.append(f"{kind}:{law.split()[0]}")
 

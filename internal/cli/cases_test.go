@@ -51,7 +51,7 @@ type knownCase struct {
 	ActionWithin     float64 `json:"action_within"`
 	ExactTo          float64 `json:"exact_to"`
 	Looser           map[string]float64
-	Certified        bool
+	Certified, Slow  bool
 	SolvedAt         []object `json:"solved_at"`
 }
 
@@ -63,15 +63,16 @@ func TestCases(t *testing.T) {
 	for _, path := range paths {
 		stem, folder := strings.TrimSuffix(path, ".json"), filepath.Base(filepath.Dir(path))
 		t.Run(folder+"/"+filepath.Base(stem), func(t *testing.T) {
+			c := readCase(t, path)
 			switch {
 			case slices.Contains([]string{"trust", "control", "desk", "moves", "periods", "populations"}, folder) && testing.Short():
 				t.Skip("takes seconds")
-			case folder != "high":
+			case folder != "high" && !c.Slow:
 				t.Parallel()
 			case os.Getenv("LEHR_LONG") != "1":
-				t.Skip("takes a minute on every core; set LEHR_LONG=1")
+				t.Skip("it is slow; make test-long runs it")
 			}
-			readCase(t, path).run(t, stem)
+			c.run(t, stem)
 		})
 	}
 }

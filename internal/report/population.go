@@ -89,7 +89,9 @@ func (r *report) population(s *lehr.Solution, t *lehr.Tour) error {
 			panels = append(panels, page.Panel{
 				Title: "Lorenz curve of " + spread.Name, Square: true,
 				X: page.Axis{Name: "share of the population", Range: unit}, Y: page.Axis{Name: "share of " + spread.Name, Range: unit},
-				Series: []page.Series{{X: spread.People, Y: spread.Held}, {X: unit, Y: unit, Style: page.Dashed, Color: page.Ink}},
+				Series: []page.Series{
+					{Name: "held", X: spread.People, Y: spread.Held}, {Name: "equality", X: unit, Y: unit, Style: page.Dashed, Color: page.Ink},
+				},
 			})
 		}
 	}
@@ -98,8 +100,7 @@ func (r *report) population(s *lehr.Solution, t *lehr.Tour) error {
 	}
 	err := r.density(title, caption, t.Law, t.Window, stationaryLaw)
 	if m := r.problem.Model(); panels != nil && (len(s.Stats) > 0 || s.LawError != nil || m.Equilibrium != nil || m.Population.Renewed) {
-		r.Add("Inequality").Plot("The share of the total that each share of the population holds, the poorest first. "+
-			"The dashed line is equality.", panels...)
+		r.Add("Inequality").Plot("The share of the total that each share of the population holds, the poorest first.", panels...)
 	}
 	return err
 }
@@ -130,9 +131,9 @@ func (r *report) equilibrium(s *lehr.Solution) {
 	}
 	r.Add("The equilibrium").Plot(caption+".", page.Panel{
 		Title: "The condition for " + scan.Name, X: page.Axis{Name: scan.Name}, Y: y, Series: []page.Series{
-			{X: page.Numbers{scan.At[0], scan.At[len(scan.At)-1]}, Y: page.Numbers{0, 0}, Style: page.Dashed, Color: page.Ink},
-			{X: scan.At, Y: scan.Residual, Style: page.Marked},
-			{X: page.Numbers{root}, Y: page.Numbers{0}, Style: page.Dots, Color: 1},
+			{Name: "balance", X: page.Numbers{scan.At[0], scan.At[len(scan.At)-1]}, Y: page.Numbers{0, 0}, Style: page.Dashed, Color: page.Ink},
+			{Name: "excess", X: scan.At, Y: scan.Residual, Style: page.Marked},
+			{Name: "equilibrium", X: page.Numbers{root}, Y: page.Numbers{0}, Style: page.Dots, Color: 1},
 		},
 	})
 }
@@ -147,10 +148,15 @@ func (r *report) overTime(s *lehr.Solution) {
 	var panels []page.Panel
 	for _, all := range []map[string][]float64{p.Unknowns, p.Stats} {
 		for _, name := range slices.Sorted(maps.Keys(all)) {
-			panel := page.Panel{Title: shorten(name, mostLetters), X: page.Axis{Name: "t"}, Series: []page.Series{{X: p.Times, Y: all[name]}}}
+			title := shorten(name, mostLetters)
+			panel := page.Panel{
+				Title: title, X: page.Axis{Name: "t"}, Y: page.Axis{Name: title}, Series: []page.Series{{Name: "path", X: p.Times, Y: all[name]}},
+			}
 			if before, ok := s.Before[name]; ok {
 				ends := page.Numbers{p.Times[0], p.Times[len(p.Times)-1]}
-				panel.Series = append(panel.Series, page.Series{X: ends, Y: page.Numbers{before, before}, Style: page.Dashed, Color: page.Ink})
+				panel.Series = append(panel.Series, page.Series{
+					Name: "before the change", X: ends, Y: page.Numbers{before, before}, Style: page.Dashed, Color: page.Ink,
+				})
 			}
 			if worst := slices.Max(p.Errors[name]); worst < math.Inf(1) {
 				const errorsInPanel = 20
@@ -159,11 +165,7 @@ func (r *report) overTime(s *lehr.Solution) {
 			panels = append(panels, panel)
 		}
 	}
-	caption := "Statistics are of those who are still running."
-	if s.Before != nil {
-		caption = "A dashed line is the equilibrium before the change."
-	}
-	r.Add("Over time").Plot(caption, panels[:min(len(panels), mostPanels)]...)
+	r.Add("Over time").Plot("The unknowns, and the statistics of those who are still running.", panels[:min(len(panels), mostPanels)]...)
 }
 
 // population restates the renewal, the unknowns and the transition.

@@ -36,7 +36,7 @@ def test_economy(root):
     before = json.loads((root / "testdata/cases/populations/aiyagari.json").read_text())["equilibrium"]["r"]
     assert names["r"][0] == pytest.approx(0.9 * (before + 0.05) - 0.05, rel=2e-3)  # the same capital is a tenth less productive
     assert names["r"].max() > before
-    assert "Lorenz curve of a" in Path("economy.html").read_text("utf-8")
+    assert "Inequality" in Path("economy.html").read_text("utf-8")
 
 
 def test_calibration(root):
