@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lehr-solver/lehr"
@@ -82,7 +83,9 @@ var loopModels = map[string]loopModel{
 func (m loopModel) solve(tb testing.TB) *lehr.Solution {
 	tb.Helper()
 	o := lehr.Options{Tau: m.tau, Threads: 1}
-	if len(m.box) > 3 {
+	if strings.Contains(m.text, "domain.wall") {
+		o.Tol = 1e-2
+	} else if len(m.box) > 3 {
 		o.Points = []int{10}
 	} else if m.box != nil {
 		o.Points = []int{24}

@@ -16,6 +16,7 @@ const swing = `[states]; x = { range = [-inf, inf] }; left = { range = [0, 5], i
 
 // With stock for every date, each is a call of its own.
 func TestEventsAreReadOnAndBetweenTheirDates(t *testing.T) {
+	skipIfShort(t)
 	s := solveText(t, strings.ReplaceAll(swing, ";", "\n"), lehr.Options{At: []lehr.Point{{"x": 0.0, "left": 5.0}}})
 	call := func(time float64) float64 { return 2 * 0.5 * math.Sqrt(time/(2*math.Pi)) }
 	probes, err := s.Eval(t.Context(), []lehr.Point{

@@ -180,6 +180,7 @@ func TestAverageAgreesWithEveryPolicy(t *testing.T) {
 }
 
 func TestNoPolicyBeatsTheSoftAverage(t *testing.T) {
+	skipIfShort(t)
 	for name, family := range averageFamilies {
 		t.Run(name, func(t *testing.T) {
 			for seed := range uint64(averageSeeds) {
@@ -270,6 +271,7 @@ func torus(n int, tilt float64) *data.MDP {
 }
 
 func TestAFarSummitHasRelativeValues(t *testing.T) {
+	skipIfShort(t)
 	// The walk drifts up a long line, and would take beyond all measure to return to its foot.
 	const n = 1_000_000
 	m := generated(n, 1, 1, func(s, _ int, to func(int, float64)) float64 {
@@ -286,6 +288,7 @@ func TestAFarSummitHasRelativeValues(t *testing.T) {
 }
 
 func TestHillsOfOneHeightHaveAProvenAverage(t *testing.T) {
+	skipIfShort(t)
 	const side = 120
 	r, out, err := New(torus(side*side, 0), par.New(2)).SolveAverage(t.Context(), chain.Goal{Share: 1e-8})
 	// The walk keeps within a few steps of a summit, whose height is 2.
@@ -295,6 +298,7 @@ func TestHillsOfOneHeightHaveAProvenAverage(t *testing.T) {
 }
 
 func TestLargeAveragesOfKnownValue(t *testing.T) {
+	skipIfShort(t)
 	// The queue's best policy serves fast from some length on, and its law is then geometric on each side of that.
 	served := math.Inf(1)
 	for from := 1; from < 20; from++ {
@@ -339,5 +343,12 @@ func BenchmarkAverage(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// skipIfShort leaves a long test of accuracy out of the short run, which is there for the race detector.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test of accuracy")
 	}
 }
