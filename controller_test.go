@@ -83,11 +83,12 @@ var loopModels = map[string]loopModel{
 func (m loopModel) solve(tb testing.TB) *lehr.Solution {
 	tb.Helper()
 	o := lehr.Options{Tau: m.tau, Threads: 1}
-	if strings.Contains(m.text, "domain.wall") {
+	switch {
+	case strings.Contains(m.text, "domain.wall"):
 		o.Tol = 1e-2
-	} else if len(m.box) > 3 {
+	case len(m.box) > 3:
 		o.Points = []int{10}
-	} else if m.box != nil {
+	case m.box != nil:
 		o.Points = []int{24}
 	}
 	s, err := lehr.Solve(context.Background(), posed(m.text), o)

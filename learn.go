@@ -50,12 +50,10 @@ func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
 	}
 	defer j.Cancel()
 	j.UseDefaultProbes(d)
-	rival := j.SimulateLinearized(d)
 	a, fit, err := learnAtDefault(ctx, j, d, settings)
 	if err != nil {
 		return nil, err
 	}
-	a.Refute(d, rival)
 	s := p.solutionOf(a)
 	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations}
 	s.Seconds, s.Entropy = j.Elapsed(), j.Entropy()

@@ -59,7 +59,7 @@ func newActor(p *problem.Problem, points [][]float64, rng *rand.Rand) *actor {
 		}
 		a.inputs = append(a.inputs, Input{i, mean, sd})
 	}
-	a.limits = expr.Compile(expr.Varying(p.Vars()...), limits).Machine()
+	a.limits = expr.Compile(expr.Varying(pointVars(p)...), limits).Machine()
 	a.net = nn.NewActor(len(a.inputs), hidden, len(a.logSD), rng)
 	return a
 }

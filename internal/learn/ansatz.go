@@ -1,6 +1,8 @@
 package learn
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -16,6 +18,42 @@ type Ansatz struct {
 
 	Center, Width []float64 // by state, in the coordinate of its axis
 	Levels        []float64 // a typical size of each piece of Inside
+
+	// If scaling some states by s scales the value by s^Power, D has that power of the first, and N sees only their ratios.
+	Scaled []int   `json:",omitempty"`
+	Power  float64 `json:",omitempty"`
+
+	// Local says that the policy keeps away from the exits, so that the value holds only around its paths.
+	Local bool `json:",omitempty"`
+
+	// Formulas hold what was derived from the model's structure: a start that is added to G, and then further features.
+	Formulas *expr.Encoded `json:",omitempty"`
+
+	start   *expr.Node // nil without Formulas
+	derived []feature
+}
+
+// with returns the ansatz with a start and further features, and reports whether they can be saved.
+func (a Ansatz) with(p *problem.Problem, start *expr.Node, derived ...feature) (_ Ansatz, ok bool) {
+	a.start, a.derived = start, slices.Concat(a.derived, derived)
+	a.Formulas, ok = expr.Encode(pointVars(p), append([]*expr.Node{start}, nodesOf(a.derived)...))
+	return a, ok
+}
+
+// bind makes the Formulas expressions of a problem.
+func (a *Ansatz) bind(p *problem.Problem) error {
+	if a.Formulas == nil || a.start != nil && a.start.Graph() == p.Graph {
+		return nil
+	}
+	nodes, err := a.Formulas.Decode(p.Graph, pointVars(p))
+	if err != nil || len(nodes) == 0 {
+		return cmp.Or(err, errors.New("its formulas are missing"))
+	}
+	a.start, a.derived = nodes[0], nil
+	for _, node := range nodes[1:] {
+		a.derived = append(a.derived, feature{node, payoff, -1})
+	}
+	return nil
 }
 
 // kinked lists the operations that can hide a jump in a value or its slope. No sample of points would see the
@@ -25,9 +63,13 @@ var kinked = []expr.Op{
 	expr.Less, expr.LessEqual, expr.Equal, expr.And, expr.Or, expr.If,
 }
 
-func smooth(nodes ...*expr.Node) bool {
+// smooth reports whether expressions have no such operation of some variables.
+func smooth(in expr.Set, nodes ...*expr.Node) bool {
 	ok := true
 	expr.Walk(func(n *expr.Node) {
+		if !n.Uses(in) || n.Op == expr.If && !n.Args[0].Uses(in) {
+			return
+		}
 		root := n.Op == expr.Sqrt || n.Op == expr.Pow && n.Args[1].Op == expr.Const && n.Args[1].Value > 0 && n.Args[1].Value <= 1
 		ok = ok && !slices.Contains(kinked, n.Op) && n.Table() == nil && (!root || !isSquare(n.Args[0]))
 	}, nodes...)
@@ -107,16 +149,64 @@ func (a *Ansatz) base(p *problem.Problem) *expr.Node {
 		last := expr.Substitution(map[*expr.Node]*expr.Node{p.Time: p.Graph.Const(p.Horizon)})
 		base = base.Sub(last(base)).Add(last(p.Terminal))
 	}
-	return base
+	if a.start != nil {
+		base = base.Add(a.start)
+	}
+	return afterLastDate(p, p.Terminal, base)
+}
+
+// dateAtHorizon reports whether there is one. The value jumps there, and is the terminal amount only after it.
+func dateAtHorizon(p *problem.Problem) bool {
+	return len(p.Dates) > 0 && p.Dates[len(p.Dates)-1].Time == p.Horizon
+}
+
+// afterLastDate returns one expression after a date at the horizon, and otherwise another.
+func afterLastDate(p *problem.Problem, after, otherwise *expr.Node) *expr.Node {
+	if !dateAtHorizon(p) {
+		return otherwise
+	}
+	return p.Time.Less(p.Graph.Const(p.Horizon)).If(otherwise, after)
 }
 
 // coordinate returns a state, centered and scaled.
 func (a *Ansatz) coordinate(p *problem.Problem, i int) *expr.Node {
-	x := p.States[i].Var
-	if p.States[i].Log {
-		x = expr.Apply(expr.Log, x)
+	if slices.Contains(a.Scaled, i) {
+		first := a.Scaled[0]
+		return offset(p.States[i], a.Center[i]).Sub(offset(p.States[first], a.Center[first])).Scale(1 / a.Width[i])
 	}
-	return x.Plus(-a.Center[i]).Scale(1 / a.Width[i])
+	return offset(p.States[i], a.Center[i]).Scale(1 / a.Width[i])
+}
+
+// offset returns a smooth function of a state that is, to first order, its distance along its axis from a center.
+func offset(s problem.State, center float64) *expr.Node {
+	if w := frequency(s); w > 0 {
+		return expr.Apply(expr.Sin, s.Var.Plus(-center).Scale(w)).Scale(1 / w)
+	}
+	if s.Log {
+		return expr.Apply(expr.Log, s.Var).Plus(-center)
+	}
+	return s.Var.Plus(-center)
+}
+
+// frequency returns 2π over the period of a state, or 0 if it has none.
+func frequency(s problem.State) float64 {
+	if s.Ends[0].Kind != problem.Periodic {
+		return 0
+	}
+	return 2 * math.Pi / (s.Range[1] - s.Range[0])
+}
+
+// versine returns 1 - cos of a periodic state's angle from a center.
+func versine(s problem.State, center float64) *expr.Node {
+	return expr.Apply(expr.Cos, s.Var.Plus(-center).Scale(frequency(s))).Neg().Plus(1)
+}
+
+// unit returns the power of the first Scaled state, over that at the center.
+func (a *Ansatz) unit(p *problem.Problem) *expr.Node {
+	if len(a.Scaled) == 0 {
+		return p.Graph.Const(1)
+	}
+	return expr.Apply(expr.Exp, offset(p.States[a.Scaled[0]], a.Center[a.Scaled[0]]).Scale(a.Power))
 }
 
 // cutoffs returns a function for each piece of the exit boundary, which vanishes there and is about 1 far from it.
@@ -165,10 +255,11 @@ func productOf(one *expr.Node, factors []*expr.Node) *expr.Node {
 
 // factor returns D.
 func (a *Ansatz) factor(p *problem.Problem) *expr.Node {
+	factor := a.cutoff(p).Mul(a.unit(p))
 	if a.Terminal {
-		return a.cutoff(p).Mul(remaining(p))
+		return factor.Mul(remaining(p))
 	}
-	return a.cutoff(p)
+	return afterLastDate(p, p.Graph.Const(0), factor)
 }
 
 // remaining returns the share of the horizon that is left.
@@ -176,13 +267,14 @@ func remaining(p *problem.Problem) *expr.Node { return p.Time.Scale(-1 / p.Horiz
 
 // The shapes of features. Saved results rest on these numbers, so they never change.
 const (
-	oneSidedSlope = 0.5  // of the tanh that measures the distance from a lone face, per width
-	rootOffset    = 1e-3 // keeps the slope of the root of the time left finite at the horizon
-	radiusOffset  = 0.01 // likewise that of the radius at the center
-	cornerOffset  = 1e-9 // keeps the nearness of a face finite on it
-	thinLayer     = 0.01 // the widths at which the nearness of the boundary is measured
-	thickLayer    = 0.3
-	cornerStates  = 3 // the most states, and the fewest faces, for which corners have features
+	oneSidedSlope  = 0.5  // of the tanh that measures the distance from a lone face, per width
+	rootOffset     = 1e-3 // keeps the slope of the root of the time left finite at the horizon
+	radiusOffset   = 0.01 // likewise that of the radius at the center
+	cornerOffset   = 1e-9 // keeps the nearness of a face finite on it
+	thinLayer      = 0.01 // the widths at which the nearness of the boundary is measured
+	thickLayer     = 0.3
+	mostIndicators = 8 // the most values of a regime that each have a feature
+	cornerStates   = 3 // the most states, and the fewest faces, for which corners have features
 )
 
 // A kind is a kind of feature.
@@ -195,18 +287,20 @@ const (
 	pooled                  // the mean of each vector
 	scalar                  // a state that is not part of a vector
 	member                  // an element of a vector
+	mode                    // the regimes
+	payoff                  // what the amounts turn on, and the time until they are paid
 )
 
 // A feature is an input that a network may take. Running costs are never among them.
 type feature struct {
 	node  *expr.Node
 	kind  kind
-	state int // of a scalar or a member
+	state int // of which it is the coordinate, or -1
 }
 
 // features lists all of them. Saved results refer to them by their place here.
 func (a *Ansatz) features(p *problem.Problem) (all []feature) {
-	add := func(k kind, node *expr.Node) { all = append(all, feature{node: node, kind: k}) }
+	add := func(k kind, node *expr.Node) { all = append(all, feature{node, k, -1}) }
 	if p.Horizon > 0 {
 		add(clock, p.Time)
 		if !a.Terminal { // a kink in the terminal amount spreads like the root of the time left
@@ -218,7 +312,7 @@ func (a *Ansatz) features(p *problem.Problem) (all []feature) {
 		add(shape, expr.Apply(expr.Sqrt, squares.Plus(radiusOffset))) // tells the points near the center apart
 	}
 	others := p.Graph.Const(0)
-	for _, name := range p.StateNames {
+	for _, name := range stateNames(p) {
 		sum, squares, k := p.Graph.Const(0), p.Graph.Const(0), scalar
 		if name.Size > 1 {
 			k = member
@@ -237,7 +331,9 @@ func (a *Ansatz) features(p *problem.Problem) (all []feature) {
 	}
 	addRadius(others)
 	add(shape, a.cutoff(p))
-	add(shape, a.base(p))
+	if len(a.Scaled) == 0 {
+		add(shape, a.base(p))
+	}
 	for _, width := range []float64{thinLayer, thickLayer} { // for boundary layers, and the edges of a box
 		if cutoffs := a.cutoffs(p); a.Exit && (len(cutoffs) > 1 || width == thinLayer) {
 			for k, cutoff := range cutoffs {
@@ -251,7 +347,21 @@ func (a *Ansatz) features(p *problem.Problem) (all []feature) {
 			add(shape, corner)
 		}
 	}
-	return all
+	for i, s := range p.States {
+		if frequency(s) > 0 {
+			all = append(all, feature{versine(s, a.Center[i]), scalar, -1})
+		}
+	}
+	for _, r := range p.Regimes {
+		if len(r.Values) > mostIndicators {
+			add(mode, r.Var)
+			continue
+		}
+		for _, value := range r.Values[1:] {
+			add(mode, expr.Apply(expr.Equal, r.Var, p.Graph.Const(value)))
+		}
+	}
+	return append(all, a.derived...)
 }
 
 // corners returns the share of each face in the nearness of a point to the boundary of a small box. It depends on the
@@ -279,3 +389,6 @@ func nodesOf(features []feature) []*expr.Node {
 	}
 	return nodes
 }
+
+// started reports whether G is already near the value.
+func (a *Ansatz) started() bool { return a.start != nil && !a.start.Is(0) }

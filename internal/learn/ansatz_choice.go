@@ -13,7 +13,7 @@ import (
 
 // evaluate returns the values of each expression at the points.
 func (d *domain) evaluate(points [][]float64, nodes ...*expr.Node) [][]float64 {
-	machine := expr.Compile(expr.Varying(d.p.Vars()...), nodes).Machine()
+	machine := expr.Compile(expr.Varying(pointVars(d.p)...), nodes).Machine()
 	values := make([][]float64, len(nodes))
 	for block := range slices.Chunk(points, nn.Block) {
 		for k, column := range machine.Run(len(block), d.load(block)) {
@@ -27,7 +27,7 @@ func (d *domain) evaluate(points [][]float64, nodes ...*expr.Node) [][]float64 {
 func (d *domain) chooseAnsatz(rng *rand.Rand, points [][]float64) Ansatz {
 	p := d.p
 	a := Ansatz{Faces: d.faces(points)}
-	for _, name := range p.StateNames {
+	for _, name := range stateNames(p) {
 		width := 0.0 // the same all along a vector, so that its symmetries survive
 		for _, x := range d.axes[name.First:][:name.Size] {
 			if x.bounded() {
@@ -43,13 +43,35 @@ func (d *domain) chooseAnsatz(rng *rand.Rand, points [][]float64) Ansatz {
 		a.Levels = append(a.Levels, most)
 	}
 	points = append(slices.Clone(points), d.inside(append([][]float64{d.centerPoint()}, d.probes...))...)
-	a.Terminal = p.Horizon > 0 && d.regular(points, p.Terminal)
+	a.Terminal = p.Horizon > 0 && d.regular(points, p.Terminal) && d.lastPaid(points) == p.Terminal && !dateAtHorizon(p)
 	amounts := a.amounts(p)
-	if len(amounts) == 1 && d.regular(points, append(insidePieces(p), amounts...)...) {
+	if len(amounts) == 1 && smooth(p.Time.Vars(), append(insidePieces(p), amounts...)...) &&
+		d.regular(points, append(insidePieces(p), amounts...)...) {
 		a.Exit = true // for base
-		a.Exit = !a.Terminal || d.meets(rng, points, a.base(p))
+		a.Exit = !a.Terminal && p.Stop == nil || d.meets(rng, points, a.base(p))
+	}
+	if !a.Exit {
+		a = d.withPayoffs(a, points)
 	}
 	return a
+}
+
+// lastPaid returns the value just before the horizon, as far as amounts give it and the points can tell.
+func (d *domain) lastPaid(points [][]float64) *expr.Node {
+	p, stops := d.p, []*expr.Node{d.p.Stop}
+	if dateAtHorizon(p) {
+		stops = append(stops, p.Events[p.Dates[len(p.Dates)-1].Events[0]].Stop)
+	}
+	paid, last := p.Terminal, expr.Substitution(map[*expr.Node]*expr.Node{p.Time: p.Graph.Const(p.Horizon)})
+	for _, stop := range stops {
+		if stop == nil {
+			continue
+		}
+		if values := d.evaluate(points, last(stop.Sub(paid)), last(paid)); slices.Min(values[0]) < -roundingShare*vec.Largest(values[1]) {
+			paid = paid.Min(last(stop))
+		}
+	}
+	return paid
 }
 
 // faces returns the ends of ranges through which the process can leave: those that Inside does not keep it from.
@@ -68,7 +90,7 @@ func (d *domain) faces(points [][]float64) (faces []int) {
 	}
 	points = append(slices.Clone(points[:min(len(points), sample)]), d.centerPoint())
 	_, highest := vec.Range(d.evaluate(points, d.p.Level())[0])
-	machine := expr.Compile(expr.Varying(d.p.Vars()...), []*expr.Node{d.p.Level()}).Machine()
+	machine := expr.Compile(expr.Varying(pointVars(d.p)...), []*expr.Node{d.p.Level()}).Machine()
 	reached, end := make([]bool, 2*len(d.axes)), make([]float64, nn.Block)
 	for block := range slices.Chunk(points, nn.Block) {
 		columns := d.load(block)
@@ -84,9 +106,9 @@ func (d *domain) faces(points [][]float64) (faces []int) {
 	return slices.DeleteFunc(faces, func(face int) bool { return !reached[face] })
 }
 
-// regular reports whether expressions have no kinks, and finite slopes at the points.
+// regular reports whether expressions have no kinks in the states, and finite slopes at the points.
 func (d *domain) regular(points [][]float64, nodes ...*expr.Node) bool {
-	if !smooth(nodes...) {
+	if !smooth(expr.SetOf(pointVars(d.p)[:len(d.axes)]...), nodes...) {
 		return false
 	}
 	all := slices.Clone(nodes)

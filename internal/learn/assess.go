@@ -13,6 +13,10 @@ type assessment struct {
 	bound float64 // the mean over all starts of a bound on that distance: what candidates are ranked by
 	life  float64 // the mean discounted length of a path
 
+	pushed float64     // how many scales it is reflected by, likewise
+	exited float64     // the share of paths that leave the domain
+	exits  [][]float64 // where they do
+
 	doubts []doubt // at the first test points
 }
 
@@ -28,7 +32,9 @@ const (
 // The parts of the error.
 const (
 	standardErrors = 2     // that are added to a mean
-	boundShare     = 0.15  // stands for the coarse time step, and for following this policy and not the best one
+	stepBias       = 0.01  // the share of the bound that stands for the coarse time step
+	policyBias     = 0.14  // and for following this policy and not the best one
+	refutingShare  = 0.15  // of the bound, beside those, before one policy's cost counts against another's value
 	roundingShare  = 1e-14 // of the scale
 	leastScale     = 1e-3  // as a share of the value's size over all starts, where it is near 0 at the probes
 
@@ -84,11 +90,15 @@ func (t *trainer) assess(ctx context.Context, c *candidate, count int, visited *
 		lost += p.lost / float64(len(paths))
 		a.bound += (p.bound + p.lost*size) / float64(len(paths))
 		a.life += p.life / float64(len(paths))
+		if a.pushed += p.pushed / float64(len(paths)); p.exit != nil {
+			a.exits, a.exited = append(a.exits, p.exit), a.exited+1/float64(len(paths))
+		}
 	}
 	errors := make([]float64, len(points))
 	for k := range points {
-		errors[k] = pointError(paths[k*each:][:each], size)
-		a.doubts = append(a.doubts, doubtOf(paths[k*each:][:each], size, a.bound))
+		below, above, _ := bracket(paths[k*each:][:each], size)
+		errors[k] = max(-below, above)
+		a.doubts = append(a.doubts, t.doubtOf(paths[k*each:][:each], size, a.bound))
 	}
 	a.error, a.scale = rootMeanSquare(errors), rootMeanSquare(values[:len(starts)])
 	if len(t.probes) > 0 {
@@ -98,20 +108,52 @@ func (t *trainer) assess(ctx context.Context, c *candidate, count int, visited *
 		}
 	}
 	a.scale = max(a.scale, leastScale*size)
-	a.error += boundShare*a.bound + roundingShare*a.scale
+	a.error += t.boundShare()*a.bound + roundingShare*a.scale
 	if !finite(a.error, a.scale) || lost > mostLost {
 		a.error, a.bound, a.scale = math.Inf(1), math.Inf(1), 0
 	}
 	return a, true
 }
 
-// pointError returns the size of the mean excess of paths from one point, with its standard errors.
-// A path that was lost may cost anything: it counts for a value of the given size.
-func pointError(paths []outcome, size float64) float64 {
-	excess, lost := make([]float64, len(paths)), 0.0
-	for j, p := range paths {
-		excess[j], lost = p.excess, lost+p.lost/float64(len(paths))
+// boundShare returns the share of the bound that an error allows for.
+func (t *trainer) boundShare() float64 {
+	if len(t.p.Actions) == 0 {
+		return stepBias
 	}
-	mean, sd := moments(excess)
-	return math.Abs(mean) + standardErrors*sd/math.Sqrt(float64(len(paths)-1)) + lost*size
+	return stepBias + policyBias
+}
+
+// bracket returns the mean dual and the mean excess of paths from one point, each moved outward by its standard errors,
+// and the mean of those. A path that was lost may cost anything: it counts for a value of the given size.
+func bracket(paths []outcome, size float64) (below, above, noise float64) {
+	dual, excess, lost := make([]float64, len(paths)), make([]float64, len(paths)), 0.0
+	for j, p := range paths {
+		dual[j], excess[j], lost = p.dual, p.excess, lost+p.lost/float64(len(paths))
+	}
+	end := func(sums []float64, side float64) float64 {
+		mean, sd := moments(sums)
+		own := standardErrors * sd / math.Sqrt(float64(len(paths)-1))
+		noise += own / 2
+		return mean + side*(own+lost*size)
+	}
+	below, above = end(dual, -1), end(excess, 1)
+	return below, above, noise
+}
+
+// refute holds an assessment against the best that any policy has achieved from each test point. A fit can settle on a root of
+// the equation that lets an unstable plant fall, and the residual along its own paths shows nothing of that.
+func (t *trainer) refute(a *assessment) {
+	for k, d := range a.doubts {
+		if k == len(t.achieved) {
+			t.achieved = append(t.achieved, math.Inf(1))
+		}
+		// The bias of the time step is known only roughly, so a policy is not taken at its word.
+		if cost := d.upper + refutingShare*d.bound; cost < t.achieved[k] && !d.lost && d.bound < math.Abs(d.value) {
+			t.achieved[k] = cost
+		}
+		if excess := d.value - t.achieved[k]; excess > d.error {
+			a.doubts[k].error, a.doubts[k].lower = excess, math.Inf(-1)
+			a.error, a.bound = max(a.error, excess), max(a.bound, excess)
+		}
+	}
 }

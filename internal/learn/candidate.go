@@ -1,12 +1,13 @@
 package learn
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/nn"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // A candidate is one network in training.
@@ -55,9 +56,9 @@ const (
 
 // newCandidate returns the smallest network of a family, with N = 0, or nil if the family has none that suits the problem
 // and fits the memory.
-func (t *trainer) newCandidate(f family) *candidate {
+func (t *trainer) newCandidate(a Ansatz, f family) *candidate {
 	c := &candidate{seen: t.seen, damping: firstDamping, leastBound: math.Inf(1), beforeGrow: math.Inf(1)}
-	if c.design, c.larger = t.design(f, t.inner(c, t.memory.sample)); len(c.larger) == 0 {
+	if c.design, c.larger = t.design(a, f, t.inner(c, t.memory.sample)); len(c.larger) == 0 {
 		return nil
 	}
 	t.memory.step -= t.memory.expressionBytes(c.larger[0].network)
@@ -111,7 +112,9 @@ func (t *trainer) fitsExit(c *candidate) bool {
 	return !c.design.Exit && len(c.design.amounts(t.p)) > 0
 }
 
-func (t *trainer) fitsTerminal(c *candidate) bool { return t.p.Horizon > 0 && !c.design.Terminal }
+func (t *trainer) fitsTerminal(c *candidate) bool {
+	return t.p.Horizon > 0 && !c.design.Terminal && !dateAtHorizon(t.p)
+}
 
 // inner draws fresh points at which to fit the equation. Where paths go is what decides the error at the probes;
 // a bounded domain is covered as a whole too, since a better policy may go elsewhere.
@@ -132,32 +135,52 @@ func (t *trainer) rows(c *candidate) int {
 	return max(base, min(wanted, t.memory.rows(c.net.Size()))) / nn.Block * nn.Block
 }
 
-// boundaryBlocks returns rows for the amounts that the ansatz does not build in, to go with that many inner ones.
-func (t *trainer) boundaryBlocks(c *candidate, rows int) []block {
-	var points [][]float64
-	if t.fitsExit(c) {
-		points = t.edge(t.rng, rows/boundaryRatio, func(n int) [][]float64 { return t.inner(c, n) })
-	}
-	if t.fitsTerminal(c) {
-		byTime := func(a, b []float64) int { return cmp.Compare(a[t.states], b[t.states]) }
-		for some := range slices.Chunk(t.inner(c, rows), boundaryRatio) {
-			last := slices.Clone(slices.MaxFunc(some, byTime))
-			last[t.states] = t.p.Horizon
-			points = append(points, last)
-		}
-	}
-	_, paid := t.end(points)
-	return targetBlocks(points, paid, boundaryWeight)
-}
-
 // newton takes one Levenberg-Marquardt step on the HJB residual at fresh points, relaxed with a strength from 0 to 1.
 func (t *trainer) newton(ctx context.Context, c *candidate, strength float64) {
-	b := &batch{blocks: newBlocks(t.inner(c, t.rows(c)), t.life), evaluators: c.evaluators, choosers: t.choosers}
-	if strength > 0 {
+	b := t.batch(c, newBlocks(t.inner(c, t.rows(c)), t.life))
+	switch {
+	case strength > 0 && c.design.started():
+		b.inertia = strength * t.median(c, func(point, lane []float64) float64 {
+			speed, spread := t.crossingRates(point, lane)
+			return max(speed, spread)
+		})
+		t.Pool.For(len(b.blocks), 1, func(worker, k, _ int) {
+			b.blocks[k].held = slices.Clone(c.evaluators[worker].read(c.net, b.blocks[k].points).At(0))
+		})
+	case strength > 0:
 		b.relax = t.relaxation(c, strength)
 	}
 	b.blocks = append(b.blocks, t.boundaryBlocks(c, t.rows(c))...)
+	if len(c.design.Scaled) > 0 {
+		machine := expr.Compile(expr.Varying(pointVars(t.p)...), []*expr.Node{t.p.Graph.Const(1).Div(c.design.unit(t.p))}).Machine()
+		for _, rows := range b.blocks {
+			vec.SetProduct(rows.weight, rows.weight, machine.Run(nn.Block, appendColumns(nil, rows.points))[0])
+		}
+	}
+	b.blocks = append(b.blocks, t.pins...)
 	t.descend(ctx, c, b)
+}
+
+// setSlack lets a candidate's policy stop where v is below the amount for stopping by no more than its misfit in that region.
+func (t *trainer) setSlack(c *candidate) {
+	const covered = 0.9 // the share of the region's points that then stop
+	if t.p.Stop == nil {
+		return
+	}
+	var gaps []float64
+	r := make([]float64, nn.Block)
+	for _, b := range newBlocks(t.inner(c, leastRows), 1) {
+		jet, terms := t.choosers[0].read(c.evaluators[0], c.net, b.points, relaxation{})
+		residual(r, terms, jet)
+		for j, stop := range t.choosers[0].stop {
+			if t.stopRate()*math.Abs(stop-jet[j]) < r[j] {
+				gaps = append(gaps, math.Abs(stop-jet[j]))
+			}
+		}
+	}
+	if slices.Sort(gaps); len(gaps) > 0 {
+		c.design.Slack = gaps[int(covered*float64(len(gaps)))]
+	}
 }
 
 func (t *trainer) descend(ctx context.Context, c *candidate, rows nn.Residuals) {
@@ -169,7 +192,7 @@ func (t *trainer) descend(ctx context.Context, c *candidate, rows nn.Residuals) 
 // median returns that of a function of a point and its terms under the candidate's policy, laid out as for crossingRates.
 func (t *trainer) median(c *candidate, of func(point, lane []float64) float64) float64 {
 	points, values := newBlocks(t.inner(c, nn.Block), 1)[0].points, make([]float64, nn.Block)
-	terms := t.choosers[0].choose(points, c.evaluators[0].read(c.net, points), relaxation{})
+	_, terms := t.choosers[0].read(c.evaluators[0], c.net, points, relaxation{})
 	for j := range values {
 		values[j] = of(pointAt(points, j), terms[j:])
 	}

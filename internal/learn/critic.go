@@ -14,13 +14,14 @@ import (
 
 // actorCritic alternates a fit of the actor's value with an improvement of the actor.
 func (t *trainer) actorCritic() {
-	if _, sizes := t.design(denseFamily, t.seen); len(sizes) == 0 {
+	t.chooseStarts(false)
+	if _, sizes := t.design(t.ansatz, denseFamily, t.seen); len(sizes) == 0 {
 		t.refused = cmp.Or(t.refused, fault.New("%d states are too many for an actor's critic; use LearnOptions.Method newton", t.states))
 		return
 	}
-	t.validateBase() // it takes no step, so it learns nothing for the actor
+	t.validateStart(t.ansatz) // it takes no step, so it learns nothing for the actor
 	t.best = nil
-	c := t.newCandidate(denseFamily)
+	c := t.newCandidate(t.ansatz, denseFamily)
 	if c == nil {
 		return
 	}
@@ -55,7 +56,7 @@ func (t *trainer) equationCritic(c *candidate, actor *optimizer) func(context.Co
 	}
 	return func(ctx context.Context) {
 		samples := actor.sample(ctx, t.inner(c, max(t.rows(c), actorPoints)))
-		b := &batch{blocks: t.boundaryBlocks(c, t.rows(c)), evaluators: c.evaluators, choosers: t.choosers}
+		b := t.batch(c, t.boundaryBlocks(c, t.rows(c)))
 		for _, s := range samples {
 			if ctx.Err() != nil {
 				return
@@ -64,7 +65,7 @@ func (t *trainer) equationCritic(c *candidate, actor *optimizer) func(context.Co
 			for _, d := range s.draws {
 				vec.Axpy(mean, 1/float64(len(s.draws)), termsOf(s, d))
 			}
-			b.blocks = append(b.blocks, block{s.points, mean, slices.Repeat([]float64{t.life}, nn.Block)})
+			b.blocks = append(b.blocks, block{points: s.points, terms: mean, weight: slices.Repeat([]float64{t.life}, nn.Block)})
 		}
 		c.damping = max(c.damping, noisyDamping)
 		t.descend(ctx, c, b)

@@ -32,6 +32,14 @@ func (a *axis) from(y float64) float64 {
 	return y
 }
 
+// length returns the scale in the state's own units, at one of its values.
+func (a *axis) length(x float64) float64 {
+	if a.log {
+		return a.scale * x
+	}
+	return a.scale
+}
+
 func (a *axis) bounded() bool { return a.hi-a.lo <= math.MaxFloat64 }
 
 // How the center of a small domain is found.
@@ -41,22 +49,28 @@ const (
 	searchRounds            = 2000    // of a block of random moves each
 )
 
-// A domain draws points of a problem: its states, and last the time. It serves one goroutine.
+// A domain draws points of a problem. It serves one goroutine.
 type domain struct {
 	p        *problem.Problem
 	axes     []axis
 	bounded  bool
 	probes   [][]float64
 	ending   *expr.Machine // whether the process is over, and what is then paid
+	slopes   *expr.Machine // by end, as 2·state + side: the value's, where that reflects
 	columns  nn.Columns
 	canceled func() bool // whether the fit's context has ended
 }
 
 func newDomain(b *budget, p *problem.Problem, probes [][]float64, rng *rand.Rand) (*domain, error) {
 	over, amount := p.Termination()
-	d := &domain{p: p, bounded: true, probes: probes, columns: nn.NewColumns(len(p.States) + 1)}
+	d := &domain{p: p, bounded: true, probes: probes, columns: nn.NewColumns(len(p.Vars()))}
 	d.canceled = func() bool { return b.ctx.Err() != nil }
-	d.ending = expr.Compile(expr.Varying(p.Vars()...), []*expr.Node{over, amount}).Machine()
+	d.ending = expr.Compile(expr.Varying(pointVars(p)...), []*expr.Node{over, p.OrStop(amount)}).Machine()
+	slopes := slices.Repeat([]*expr.Node{p.Graph.Const(0)}, 2*len(p.States))
+	for _, face := range ends(p, problem.Reflect) {
+		slopes[face] = p.States[face/2].Ends[face%2].Amount
+	}
+	d.slopes = expr.Compile(expr.Varying(pointVars(p)...), slopes).Machine()
 	for i, s := range p.States {
 		a := axis{log: s.Log}
 		a.lo, a.hi = a.to(s.Range[0]), a.to(s.Range[1])
@@ -107,7 +121,7 @@ func (d *domain) findCenter(b *budget, rng *rand.Rand) error {
 	if d.p.Inside == nil || d.countInside(rng, firstLook) >= enoughInside {
 		return nil
 	}
-	machine := expr.Compile(expr.Varying(d.p.Vars()...), []*expr.Node{d.p.Level()}).Machine()
+	machine := expr.Compile(expr.Varying(pointVars(d.p)...), []*expr.Node{d.p.Level()}).Machine()
 	best, height, inside := d.centerPoint(), math.Inf(-1), 0
 	mean := make([]float64, len(d.axes))
 	for range searchRounds {
@@ -148,6 +162,17 @@ func (d *domain) countInside(rng *rand.Rand, count int) (inside int) {
 	return inside
 }
 
+// localize treats the domain as one without bounds, in which only paths from the starts matter. The center is where they rest.
+func (d *domain) localize(center []float64) {
+	const share = 0.25 // of the scale of a whole range, until paths have been seen
+	for i := range d.axes {
+		if a := &d.axes[i]; a.bounded() {
+			a.lo, a.hi, a.center, a.scale = math.Inf(-1), math.Inf(1), center[i], share*a.scale
+		}
+	}
+	d.bounded = false
+}
+
 // endless reports whether paths can go arbitrarily far, for arbitrarily long.
 func (d *domain) endless() bool { return !d.bounded && d.p.Horizon == 0 }
 
@@ -156,12 +181,18 @@ func (d *domain) centerPoint() []float64 {
 	for i, a := range d.axes {
 		point[i] = a.from(a.center)
 	}
+	for _, r := range d.p.Regimes {
+		point = append(point, r.Starts()[0])
+	}
 	return point
 }
 
 func (d *domain) inBox(point []float64) bool {
 	for i, s := range d.p.States {
-		if !(point[i] > s.Range[0] && point[i] < s.Range[1]) {
+		on := func(side int) bool {
+			return point[i] == s.Range[side] && s.Ends[side].Kind != problem.Exit && s.Ends[side].Kind != problem.Open
+		}
+		if !(point[i] > s.Range[0] && point[i] < s.Range[1]) && !on(0) && !on(1) {
 			return false
 		}
 	}
@@ -246,7 +277,7 @@ func (d *domain) cross(within, beyond [][]float64) {
 	}
 	for range bisections {
 		for j, point := range middle {
-			for i := range point {
+			for i := range len(d.axes) + 1 {
 				point[i] = near[j][i] + (beyond[j][i]-near[j][i])/2
 			}
 		}

@@ -16,25 +16,41 @@ import (
 //	∫ Γ r dt + Γ·(amount paid - v) at the end,
 //
 // where Γ is the discount factor and r the residual. The integrand is as small as the error, so few and coarse paths will do.
+// Reflections and events add what v misses of their conditions.
+//
+// The same sum, taken to any time of stopping, is the amount then paid less the martingale part of v. So its least value over
+// all those times gives the dual bound of Rogers (Math. Finance 12, 2002), and of Haugh and Kogan (Oper. Res. 52, 2004).
 type path struct {
-	point, before []float64
-	rng           *rand.Rand
-	weight        float64 // Γ, divided by the chance of having been kept
-	discount      float64 // Γ, as long as it is not small
-	dt            float64 // the last step
-	drifted       float64 // the share of that step that was drift, by squares
-	residual      float64 // at before
-	alive         bool
+	point, before  []float64
+	rng            *rand.Rand
+	weight         float64   // Γ, divided by the chance of having been kept
+	discount       float64   // Γ, as long as it is not small
+	dt             float64   // the last step
+	drifted        float64   // the share of that step that was drift, by squares
+	residual       float64   // at before
+	memory         []float64 // of its sde.Step
+	pushes         []push    // of its last step
+	sum            float64   // of Dynkin's formula, for one who has not stopped
+	alive, stopped bool
 	outcome
+}
+
+// A push is how far a reflection has moved one state.
+type push struct {
+	state int
+	by    float64
 }
 
 // An outcome is what is kept of a path.
 type outcome struct {
-	value  float64 // v at the start
-	excess float64 // the integral of Dynkin's formula
-	bound  float64 // the same with absolute values
-	life   float64 // ∫ Γ dt
-	lost   float64 // the weight with which it ran away, or was given up
+	value  float64   // v at the start
+	excess float64   // the integral of Dynkin's formula
+	dual   float64   // the same, for one who stops with foresight
+	bound  float64   // the same with absolute values
+	pushed float64   // the discounted sum of its pushes, in scales
+	exit   []float64 // where it left the domain, if it did
+	life   float64   // ∫ Γ dt
+	lost   float64   // the weight with which it ran away, or was given up
 }
 
 // walk runs one path from each start under a candidate's policy, and appends their outcomes. It offers points along them
@@ -44,11 +60,16 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 	for j, start := range starts {
 		paths[j] = &path{
 			point: slices.Clone(start), before: slices.Clone(start), weight: 1, discount: 1, alive: true,
-			rng: rand.New(rand.NewPCG(t.rng.Uint64(), uint64(len(outcomes)+j))),
+			rng: rand.New(rand.NewPCG(t.rng.Uint64(), uint64(len(outcomes)+j))), memory: make([]float64, t.walkers[0].memory),
 		}
+		paths[j].point[t.states] = t.p.Before(start[t.states])
 	}
+	for j, value := range c.values(collect(paths, func(p *path) []float64 { return p.point })) {
+		paths[j].value, paths[j].dual = value, math.Inf(1)
+	}
+	t.passDates(c, paths)
 	var ended []*path
-	for step, live := 0, slices.Clone(paths); len(live) > 0; step++ {
+	for step, live := 0, slices.DeleteFunc(slices.Clone(paths), func(p *path) bool { return !p.alive }); len(live) > 0; step++ {
 		t.Pool.For(len(live), nn.Block, func(worker, lo, hi int) {
 			if ctx.Err() == nil {
 				t.advance(worker, c, live[lo:hi], step)
@@ -62,6 +83,8 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 				visited.offer(p.before, math.Abs(p.residual))
 			}
 		}
+		t.payPushes(c, live)
+		t.passDates(c, live)
 		live = slices.DeleteFunc(live, func(p *path) bool { return !p.alive })
 		over, _ := t.end(collect(live, func(p *path) []float64 { return p.point }))
 		for j, p := range live {
@@ -75,10 +98,12 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 		if ctx.Err() != nil {
 			return nil
 		}
+		some = slices.DeleteFunc(some, func(p *path) bool { return p.dt == 0 }) // an event has ended them
 		t.payExits(c, some)
 		t.integrateLastStep(c, some, visited)
 	}
 	for _, p := range paths {
+		p.offerStop(0, true)
 		outcomes = append(outcomes, p.outcome)
 	}
 	return outcomes
@@ -103,7 +128,9 @@ func (t *trainer) payExits(c *candidate, ended []*path) {
 	}
 	t.cross(collect(left, func(p *path) []float64 { return p.before }), collect(left, func(p *path) []float64 { return p.point }))
 	for _, p := range left {
-		p.dt *= floats.Distance(p.before, p.point, 1)
+		if p.dt *= floats.Distance(p.before, p.point, 1); t.p.Horizon == 0 || p.point[t.states] < t.p.Horizon {
+			p.exit = p.point
+		}
 	}
 	if !t.fitsExit(c) && !t.fitsTerminal(c) {
 		return
@@ -111,13 +138,72 @@ func (t *trainer) payExits(c *candidate, ended []*path) {
 	ends := collect(ended, func(p *path) []float64 { return p.point })
 	_, paid := t.end(ends)
 	for j, value := range c.values(ends) {
-		ended[j].add(paid[j] - value)
+		ended[j].add(paid[j]-value, paid[j]-value)
 	}
 }
 
-func (p *path) add(cost float64) {
-	p.excess += p.weight * cost
-	p.bound += p.weight * math.Abs(cost)
+// add adds a cost to a path's sum. The misfit is what v is off there, which is less where the path should have stopped.
+func (p *path) add(cost, misfit float64) {
+	p.sum += p.weight * cost
+	p.bound += p.weight * math.Abs(misfit)
+}
+
+// offerStop notes a chance to stop for some gap above v, and whether the policy takes it.
+func (p *path) offerStop(gap float64, taken bool) {
+	if p.dual = min(p.dual, p.sum+p.weight*gap); taken && !p.stopped {
+		p.excess, p.stopped = p.sum+p.weight*gap, true
+	}
+}
+
+// payPushes adds what the slope of v misses where the paths were reflected in their last step.
+func (t *trainer) payPushes(c *candidate, paths []*path) {
+	var points [][]float64
+	var faces []int
+	for _, p := range paths {
+		for _, push := range p.pushes {
+			point, side := slices.Clone(p.point), 0
+			if push.by < 0 {
+				side = 1
+			}
+			point[push.state] = t.p.States[push.state].Range[side]
+			points, faces = append(points, point), append(faces, 2*push.state+side)
+		}
+	}
+	r, j := t.residuals(c, t.slopeBlocks(points, faces, 1)), 0
+	for _, p := range paths {
+		for _, push := range p.pushes {
+			if scales := push.by / t.axes[push.state].length(points[j][push.state]); finite(scales * r[j]) {
+				p.add(scales*r[j], scales*r[j])
+				p.pushed += p.weight * math.Abs(scales)
+			}
+			j++
+		}
+		p.pushes = p.pushes[:0]
+	}
+}
+
+// passDates takes the paths that are on a date through its event.
+func (t *trainer) passDates(c *candidate, paths []*path) {
+	byEvent := make([][]*path, len(t.p.Events))
+	for _, p := range paths {
+		now := p.point[t.states]
+		if k := t.nextDate(now); p.alive && k < len(t.p.Dates) && now == t.p.Instant(t.p.Dates[k], 0) {
+			byEvent[t.p.Dates[k].Events[0]] = append(byEvent[t.p.Dates[k].Events[0]], p)
+		}
+	}
+	for event, paths := range byEvent {
+		t.Pool.For(len(paths), nn.Block, func(worker, lo, hi int) {
+			w, m := t.walkers[worker], t.choosers[worker].daters[event]
+			w.load(paths[lo:hi])
+			m.weigh(c.evaluators[worker], c.net, w.points)
+			for j, p := range paths[lo:hi] {
+				p.offerStop(m.stop[j], m.stop[j] <= m.wait[j])
+				p.add(m.wait[j], min(m.stop[j], m.wait[j]))
+				p.point[t.states], p.dt = t.p.After(p.point[t.states]), 0
+				w.land(p, len(t.p.Jumps)+event, m.Move)
+			}
+		})
+	}
 }
 
 // integrateLastStep integrates the residual over the last step of each path, at points whose distances from its end are
@@ -131,19 +217,17 @@ func (t *trainer) integrateLastStep(c *candidate, ended []*path, visited *visits
 	for _, p := range ended {
 		for k := range count {
 			share := math.Exp(-depth * (float64(k) + p.rng.Float64()) / count)
-			point := make([]float64, len(p.point))
-			for i, x := range p.point {
+			point := slices.Clone(p.point)
+			for i, x := range p.point[:t.states+1] {
 				point[i] = x + share*(p.before[i]-x)
 			}
 			points, spans = append(points, point), append(spans, share*depth/count*p.dt*min(1, share+p.drifted))
 		}
 	}
-	rows := &batch{blocks: newBlocks(points, 1), evaluators: c.evaluators, choosers: t.choosers}
-	r := nn.NewColumns(rows.Blocks())
-	t.Pool.For(rows.Blocks(), 1, func(worker, k, _ int) { rows.Block(worker, k, c.net, r.At(k), nil) })
+	r := t.residuals(c, newBlocks(points, 1))
 	for j, span := range spans {
 		if finite(r[j] * span) {
-			ended[j/count].add(r[j] * span)
+			ended[j/count].add(r[j]*span, r[j]*span)
 			if visited != nil {
 				visited.offer(points[j], 0) // not to be repeated: these few already crowd the boundary
 			}

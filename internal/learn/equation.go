@@ -5,6 +5,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/moves"
 	"github.com/lehr-solver/lehr/internal/nn"
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/problem"
@@ -15,19 +16,23 @@ import (
 //
 //	r = -c·v + b·∇v + ∂v/∂t + ½ tr(σσᵀ∇²v) + f + τ·KL.
 //
-// Its terms are the coefficient of each channel, and last the source f + τ·KL.
+// Its terms are the coefficient of each channel, and last the source f + τ·KL. A chooser adds the gains of jumps to that.
 type equation struct {
-	states     int
-	tau        float64
-	pairs      [][2]int // the diagonal of the covariance, and then its other entries that are not 0
-	terms      []*expr.Node
-	controlled []int          // the channel of each second derivative that the Hamiltonian takes
-	rules      [2]*gibbs.Rule // at temperature 0, and above it; either may be nil
+	problem       *problem.Problem
+	states        int
+	tau           float64
+	pairs         [][2]int // the diagonal of the covariance, and then its other entries that are not 0
+	terms         []*expr.Node
+	jumps, events []*moves.Mean
+	limits        []*expr.Node   // on the actions, where a constraint holds the state
+	controlled    []int          // the channel of each second derivative that the Hamiltonian takes
+	rules         [2]*gibbs.Rule // at temperature 0, and above it; either may be nil
 }
 
 func newEquation(p *problem.Problem, tau float64) *equation {
+	p, limits := p.OnFaces()
 	source, discount := p.SourceAndDiscount()
-	e := &equation{states: len(p.States), tau: tau, terms: []*expr.Node{discount.Neg()}}
+	e := &equation{problem: p, limits: limits, states: len(p.States), tau: tau, terms: []*expr.Node{discount.Neg()}}
 	partials := p.Partials()
 	for _, d := range partials[:e.states] {
 		e.terms = append(e.terms, d.Coefficient)
@@ -37,11 +42,18 @@ func newEquation(p *problem.Problem, tau float64) *equation {
 		e.pairs, e.terms = append(e.pairs, [2]int(d.Along)), append(e.terms, d.Coefficient)
 	}
 	e.terms = append(e.terms, source)
+	for _, m := range p.Jumps {
+		e.jumps = append(e.jumps, moves.NewMean(p, m))
+	}
+	for _, m := range p.Events {
+		e.events = append(e.events, moves.NewMean(p, m))
+	}
 	return e
 }
 
 // compileRules prepares the choice of actions. At τ = 0 a soft rule serves only to anneal, and is left out unless that is asked.
-func (e *equation) compileRules(p *problem.Problem, anneal bool) error {
+func (e *equation) compileRules(anneal bool) error {
+	p := e.problem
 	h, channels := policy.NewHamiltonian(p), map[[2]int]int{}
 	for k, pair := range e.pairs {
 		channels[pair] = e.second(k)
@@ -49,7 +61,14 @@ func (e *equation) compileRules(p *problem.Problem, anneal bool) error {
 	for _, pair := range h.Pairs {
 		e.controlled = append(e.controlled, channels[pair])
 	}
-	spec := gibbs.Spec{Actions: p.Actions, Inputs: expr.Varying(h.Vars...), Q: h.Q, Means: e.terms, Soft: e.tau > 0}
+	inputs, means := slices.Concat(pointVars(p), h.Vars[len(p.Vars()):]), slices.Clip(e.terms)
+	for _, m := range p.Jumps {
+		inputs, means = append(inputs, m.Means()...), append(means, m.Rate)
+	}
+	if p.Stop != nil {
+		means = append(means, p.Stop)
+	}
+	spec := gibbs.Spec{Actions: p.Actions, Inputs: expr.Varying(inputs...), Q: h.Q, Limits: e.limits, Means: means, Soft: e.tau > 0}
 	rule, err := gibbs.New(spec)
 	if err != nil {
 		return err
@@ -82,13 +101,24 @@ type relaxation struct {
 // A chooser finds the terms of an equation under the Gibbs policy of a value. It serves one goroutine.
 type chooser struct {
 	*equation
+	order   int
 	workers [2]*gibbs.Worker
 	in      [][]float64
 	out     nn.Columns
+
+	jumpers, daters []*mover  // by jump, and by event
+	stop            []float64 // the amount for stopping, at the latest points
 }
 
-func (e *equation) chooser() *chooser {
-	c := &chooser{equation: e, out: nn.NewColumns(len(e.terms))}
+// chooser returns a new one, whose rules for shocks are of that order.
+func (e *equation) chooser(order int) *chooser {
+	c := &chooser{equation: e, order: order, out: nn.NewColumns(len(e.terms))}
+	for _, m := range e.jumps {
+		c.jumpers = append(c.jumpers, newMover(e.problem, m, order))
+	}
+	for _, m := range e.events {
+		c.daters = append(c.daters, newMover(e.problem, m, order))
+	}
 	for k, rule := range e.rules {
 		if rule != nil {
 			c.workers[k] = rule.Worker()
@@ -97,18 +127,40 @@ func (e *equation) chooser() *chooser {
 	return c
 }
 
+// read returns the channels of a value at a block of points, and the terms under its policy.
+func (c *chooser) read(r *evaluator, n *nn.Net, points nn.Columns, by relaxation) (jet, terms nn.Columns) {
+	jet = r.read(n, points)
+	for _, m := range c.jumpers {
+		m.average(r, n, points, jet.At(0))
+	}
+	return jet, c.choose(points, jet, by)
+}
+
+// choose returns the terms under the policy of some channels, and of the jumps' latest gains.
 func (c *chooser) choose(points, jet nn.Columns, by relaxation) nn.Columns {
 	c.in = appendColumns(appendColumns(c.in[:0], points), jet.Span(0, 1+c.states))
 	for _, channel := range c.controlled {
 		c.in = append(c.in, jet.At(channel))
+	}
+	for _, m := range c.jumpers {
+		if c.in = append(c.in, m.gain, m.Paid); m.Move.Share.Op == expr.Var {
+			c.in = append(c.in, m.Share)
+		}
 	}
 	worker, temperature := c.workers[1], c.tau+by.temperature
 	if worker == nil || temperature == 0 {
 		worker, temperature = c.workers[0], 0
 	}
 	means, kl := worker.Run(nn.Block, c.in, gibbs.Heat{Temperature: temperature})
-	for k, column := range means {
+	for k, column := range means[:len(c.terms)] {
 		copy(c.out.At(k), column)
+	}
+	for k, m := range c.jumpers {
+		m.rate = means[len(c.terms)+k][:nn.Block]
+		vec.AddProduct(c.out.At(c.source()), m.rate, m.gain)
+	}
+	if c.problem.Stop != nil {
+		c.stop = means[len(means)-1][:nn.Block]
 	}
 	if temperature > 0 {
 		vec.Axpy(c.out.At(c.source()), temperature, kl)
@@ -133,58 +185,4 @@ func residual(r []float64, terms, jet nn.Columns) {
 	for k := range last {
 		vec.AddProduct(r, terms.At(k), jet.At(k))
 	}
-}
-
-// A block is nn.Block rows of a least-squares problem.
-type block struct {
-	points nn.Columns
-	terms  nn.Columns // fixed, as on the boundary or under a given policy; nil for those of the value's own Gibbs policy
-	weight []float64
-}
-
-// A batch is the least-squares problem of one step. The policy is the best one for the value, so to first order a change of
-// weights acts through the value alone: the step is one of policy iteration, projected on the network.
-type batch struct {
-	blocks     []block
-	relax      relaxation
-	evaluators []*evaluator
-	choosers   []*chooser
-}
-
-func (b *batch) Blocks() int { return len(b.blocks) }
-
-func (b *batch) Block(worker, k int, n *nn.Net, r []float64, jacobian nn.Columns) {
-	evaluator, rows := b.evaluators[worker], b.blocks[k]
-	jet, terms := evaluator.read(n, rows.points), rows.terms
-	if terms == nil {
-		terms = b.choosers[worker].choose(rows.points, jet, b.relax)
-	}
-	residual(r, terms, jet)
-	vec.SetProduct(r, r, rows.weight)
-	if jacobian != nil {
-		evaluator.addJacobian(jacobian, terms.Span(0, terms.Count()-1), rows.weight)
-	}
-}
-
-// newBlocks lays out points as blocks whose rows have one weight.
-func newBlocks(points [][]float64, weight float64) (blocks []block) {
-	for part := range slices.Chunk(points, nn.Block) {
-		b := block{points: nn.NewColumns(len(part[0])), weight: slices.Repeat([]float64{weight}, nn.Block)}
-		transpose(b.points, part)
-		blocks = append(blocks, b)
-	}
-	return blocks
-}
-
-// targetBlocks returns rows that ask the value to be the target at each point.
-func targetBlocks(points [][]float64, target []float64, weight float64) []block {
-	blocks := newBlocks(points, weight)
-	for k := range blocks {
-		terms, part := nn.NewColumns(2), target[k*nn.Block:min(len(target), (k+1)*nn.Block)]
-		for j := range nn.Block {
-			terms.At(0)[j], terms.At(1)[j] = 1, -part[j%len(part)]
-		}
-		blocks[k].terms = terms
-	}
-	return blocks
 }

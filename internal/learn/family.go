@@ -18,15 +18,16 @@ type family struct {
 }
 
 const (
-	summary    = clock | radius | shape
+	summary    = clock | radius | shape | mode | payoff
 	everything = summary | scalar | member
 )
 
 // families lists them in the order in which they are tried, cheapest first.
 var families = []family{
 	{name: "radial polynomial", takes: clock | radius, sizes: polynomial},
+	{name: "payoff", takes: clock | mode | payoff, sizes: dense},
 	{name: "radial", takes: summary, sizes: dense},
-	{name: "quadratic", takes: clock | scalar | member, sizes: polynomial},
+	{name: "quadratic", takes: clock | mode | scalar | member, sizes: polynomial},
 	{name: "pooled", takes: summary | pooled | scalar, sizes: dense, suits: hasSites},
 	{name: "convolutional", takes: everything, sizes: local(true), suits: hasSites},
 	{name: "local", takes: everything, sizes: local(false), suits: hasSites},
@@ -122,7 +123,7 @@ func dense(_ *problem.Problem, inputs []feature) (shapes []nn.Shape) {
 
 // sites returns the length that the problem's vectors share, or 0.
 func sites(p *problem.Problem) (length int) {
-	for _, name := range p.StateNames {
+	for _, name := range stateNames(p) {
 		if name.Size > 1 && length > 0 && name.Size != length {
 			return 0
 		}
@@ -176,9 +177,9 @@ func local(shared bool) func(*problem.Problem, []feature) []nn.Shape {
 
 // design returns a family's design and the sizes that fit the memory, with inputs standardized over the points.
 // It leaves out features that are constant or repeat an earlier one.
-func (t *trainer) design(f family, points [][]float64) (Design, []size) {
-	d := Design{Ansatz: t.ansatz, Family: f.name, Gain: t.gain}
-	if f.suits != nil && !f.suits(t.p) {
+func (t *trainer) design(a Ansatz, f family, points [][]float64) (Design, []size) {
+	d := Design{Ansatz: a, Family: f.name, Gain: t.gain}
+	if f.suits != nil && !f.suits(t.p) || f.takes&(radius|scalar) == 0 && len(a.derived) == 0 {
 		return d, nil
 	}
 	var taken []feature
@@ -219,12 +220,12 @@ func (t *trainer) design(f family, points [][]float64) (Design, []size) {
 func (t *trainer) vectorInputs(all []feature, values [][]float64) []Input {
 	byState := make([][]float64, t.states)
 	for k, x := range all {
-		if x.kind&(member|scalar) != 0 {
+		if x.state >= 0 {
 			byState[x.state] = values[k]
 		}
 	}
 	var inputs []Input
-	for _, name := range t.p.StateNames {
+	for _, name := range stateNames(t.p) {
 		mean, sd := moments(slices.Concat(byState[name.First:][:name.Size]...))
 		inputs = append(inputs, slices.Repeat([]Input{{Shift: mean, Scale: sd}}, name.Size)...)
 	}

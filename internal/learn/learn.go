@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"time"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/nn"
@@ -44,6 +44,7 @@ type Options struct {
 	Progress   func(string)
 
 	Given      *Field             // if set, only its error is estimated
+	Start      *Field             // if set, the fit goes on from it; it may be the value of a policy
 	Violations []policy.Violation // conditions that must not hold anywhere in the domain
 }
 
@@ -57,6 +58,9 @@ type Result struct {
 	Short      string           // why it is short of the tolerance, if it is
 	Reason     shortfall.Reason // the kind of Short
 
+	// Bounds holds, by start, the dual bound and the cost of the policy. It is nil unless there is a choice to stop.
+	Bounds [][2]float64
+
 	axes   []axis
 	doubts []doubt // at the first Starts
 	bound  float64
@@ -68,14 +72,6 @@ const (
 	environmentStream
 	visitStream
 )
-
-// A quick estimate of the error is larger than a final one, by its standard errors. The final one is made once the quick
-// one is within this factor of the tolerance, or within the factor that was last seen between the two.
-const firstQuickRatio, mostQuickRatio = 1.5, 2
-
-// trustedBound is the share of the scale below which a policy's bound shows that its paths are worth fitting on.
-// A poorer policy may wander anywhere.
-const trustedBound = 0.5
 
 // A trainer is one fit under way.
 type trainer struct {
@@ -94,8 +90,12 @@ type trainer struct {
 	testPoints [][]float64
 
 	// What the best candidate so far says of the problem's scales.
-	seen       [][]float64
-	life, gain float64
+	seen               [][]float64
+	life, gain, pushed float64
+
+	rounds   int       // of any candidate, less those that pins have used up
+	pins     []block   // rows for the values at the test points, while the network is pinned
+	achieved []float64 // by test point: the least that any policy was seen to cost
 
 	training   *candidate // the one that holds evaluators, beside best
 	best       *candidate // a copy, frozen when it was assessed
@@ -115,6 +115,9 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 	}
 	switch {
 	case o.Given != nil:
+		if d := o.Given.Design; !d.Local && !d.started() {
+			t.chooseStarts(false)
+		}
 		t.assessGiven(o.Given)
 	case o.Method == Newton:
 		t.selectNetwork()
@@ -133,8 +136,13 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 	t.confirm()
 	result := &Result{
 		Field: &Field{Design: t.best.design, Weights: t.best.net.Weights, problem: p},
-		Error: t.best.error, Starts: t.testPoints, Iterations: t.steps,
+		Error: t.best.error, Starts: reordered(p, t.testPoints, problemOrder), Iterations: t.steps,
 		Scale: t.best.scale, axes: t.axes, doubts: t.best.doubts, bound: t.best.bound,
+	}
+	if p.Stop != nil || slices.ContainsFunc(p.Events, func(m *problem.Move) bool { return m.Stop != nil }) {
+		for _, d := range t.best.doubts {
+			result.Bounds = append(result.Bounds, [2]float64{d.lower, d.upper})
+		}
 	}
 	if !t.met() {
 		result.Reason = t.reason
@@ -147,6 +155,7 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 	if err := problem.Network.Check(p); err != nil {
 		return nil, err
 	}
+	p, o.Probes = restated(p), reordered(p, o.Probes, ownOrder)
 	t = &trainer{
 		Options: o, budget: b, equation: newEquation(p, o.Tau),
 		rng: rand.New(rand.NewPCG(o.Seed, fitStream)), life: 1, gain: 1, quickRatio: firstQuickRatio,
@@ -162,12 +171,15 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 	if t.domain, err = newDomain(b, p, o.Probes, t.rng); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(t.compileRules(p, t.memory.anneals), t.overdue()); err != nil {
+	if o.Given != nil && o.Given.Design.Local {
+		t.localize(o.Given.Design.Center)
+	}
+	if err := cmp.Or(t.checkMethod(), t.compileRules(t.memory.anneals), t.overdue()); err != nil {
 		return nil, err
 	}
 	n, step := len(p.States), t.newPathStep(p)
 	for range t.Pool.Workers() {
-		t.choosers, t.walkers = append(t.choosers, t.chooser()), append(t.walkers, newWalker(step, n))
+		t.choosers, t.walkers = append(t.choosers, t.chooser(0)), append(t.walkers, newWalker(step, len(p.Vars())))
 	}
 	if t.seen = t.cover(t.rng, t.memory.sample); len(t.seen) == 0 {
 		return nil, fault.New("the starting points lie outside the domain")
@@ -186,8 +198,10 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 
 // assessGiven estimates the error of a field that was fitted before.
 func (t *trainer) assessGiven(f *Field) {
-	rule := newChainRule(t.p, &f.Design, 2, t.pairs)
-	t.validate(&candidate{design: f.Design, net: rule.layout.With(f.Weights), evaluators: rule.evaluators(t.Pool), seen: t.seen})
+	design := f.Design
+	_ = design.bind(t.p) // NewField has read the formulas
+	rule := newChainRule(t.p, &design, 2, t.pairs)
+	t.validate(&candidate{design: design, net: rule.layout.With(f.Weights), evaluators: rule.evaluators(t.Pool), seen: t.seen})
 	t.reason, t.short = shortfall.Work, "the saved network is no better than that"
 }
 
@@ -199,68 +213,4 @@ func (t *trainer) done() bool {
 		return t.overdue() != nil
 	}
 	return t.confirmed && t.met() || t.spent()
-}
-
-// validate assesses a candidate by fresh paths, which also give it new points to fit, and keeps a copy if it is the best.
-func (t *trainer) validate(c *candidate) {
-	ctx, began := t.ctx, time.Now()
-	if t.best == nil {
-		ctx = t.graceful
-	}
-	visited := newVisits(t.memory.visits, t.Seed+uint64(t.steps))
-	a, ok := t.assess(ctx, c, quickPaths, visited)
-	if !ok {
-		return
-	}
-	c.assessment, t.assessTime = a, max(time.Since(began), 1)
-	c.track()
-	switch {
-	case len(visited.points) == 0:
-	case t.bounded:
-		c.seen = visited.points
-	default:
-		c.seen = visited.oversampled()
-	}
-	if t.best != nil && !(a.bound < t.best.bound) {
-		return
-	}
-	frozen := *c
-	t.best, t.confirmed = &frozen, false
-	t.adopt(c)
-	t.Progress(fmt.Sprintf("iteration %d, %s network of %d weights, error %.1e", t.steps, c.design.Family, c.net.Size(), a.error))
-	if a.error <= t.quickRatio*t.Tol*a.scale {
-		t.confirm()
-	}
-}
-
-// adopt takes the problem's scales from a candidate.
-func (t *trainer) adopt(c *candidate) {
-	if !finite(c.bound) {
-		return
-	}
-	if t.life = c.life; !t.endless() || c.bound < trustedBound*c.scale {
-		t.seen = c.seen
-	}
-	points := pick(t.rng, t.seen, t.memory.sample/2)
-	t.measure(points, false)
-	parts := t.evaluate(points, c.design.base(t.p), c.design.factor(t.p))
-	rest := c.values(points)
-	for j := range rest {
-		rest[j] -= parts[0][j]
-	}
-	if gain := (rootMeanSquare(rest) + c.bound) / rootMeanSquare(parts[1]); gain > 0 && finite(gain) {
-		t.gain = gain
-	}
-}
-
-// confirm assesses the best candidate by many more paths, which took no part in choosing it.
-func (t *trainer) confirm() {
-	if t.confirmed {
-		return
-	}
-	if a, ok := t.assess(t.ctx, t.best, finalPaths, nil); ok && finite(a.error) {
-		t.quickRatio = min(t.best.error/a.error, mostQuickRatio)
-		t.best.error, t.best.scale, t.best.doubts = a.error, a.scale, a.doubts
-	}
-	t.confirmed = true
 }

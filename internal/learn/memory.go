@@ -133,7 +133,7 @@ func newNetwork(s nn.Shape, inputs []feature) network {
 		switch in.kind {
 		case scalar, member:
 			n.coordinates = true
-		case clock:
+		case clock, mode:
 		default:
 			n.summaries++
 		}

@@ -36,18 +36,25 @@ type doubt struct {
 	error float64 // of the value
 	bound float64 // the mean of ∫ Γ|r| dt, or that over all starts if it is more
 	life  float64
+
+	// With its standard errors, the policy costs at most upper. Where there is a choice to stop, none costs less than lower.
+	value, lower, upper, noise float64
+	lost                       bool // some paths were, so that upper is a guess
 }
 
 // doubtOf sums up the paths from one point. The size is that of the values, and bound that of the assessment.
-func doubtOf(paths []outcome, size, bound float64) doubt {
-	var d doubt
+func (t *trainer) doubtOf(paths []outcome, size, bound float64) doubt {
+	d := doubt{value: paths[0].value}
 	lost, n := 0.0, float64(len(paths))
 	for _, p := range paths {
 		d.bound, d.life, lost = d.bound+p.bound/n, d.life+p.life/n, lost+p.lost/n
 	}
-	d.bound = max(d.bound, bound)
-	if d.error = pointError(paths, size) + boundShare*d.bound + roundingShare*size; !finite(d.error) || lost > mostLost {
-		d.error, d.bound = math.Inf(1), math.Inf(1)
+	d.bound, d.lost = max(d.bound, bound), lost > 0
+	below, above, noise := bracket(paths, size)
+	allowance := t.boundShare()*d.bound + roundingShare*size
+	d.lower, d.upper, d.noise = d.value+below-allowance, d.value+above+allowance, noise
+	if d.error = max(-below, above) + allowance; !finite(d.error) || lost > mostLost {
+		d.error, d.bound, d.lower, d.upper = math.Inf(1), math.Inf(1), math.Inf(-1), math.Inf(1)
 	}
 	return d
 }
@@ -82,7 +89,7 @@ func (r *Result) ProbeErrors(_ context.Context, _ *par.Pool, n int, columns [][]
 			doubts[j].error, doubts[j].bound = min(r.doubts[k].error, r.Error), r.doubts[k].bound
 		}
 	}
-	return errorColumns(r.axes, columns, doubts, partials), nil
+	return errorColumns(r.axes, ownOrder(r.Field.problem, columns), doubts, partials), nil
 }
 
 // An Assessor estimates the error of a learned value at any point, as a fit does at its probes: by the residual of the
@@ -103,10 +110,14 @@ func (a *Assessor) prepare(ctx context.Context, pool *par.Pool) error {
 	for i, s := range p.States {
 		center[i] = (&axis{log: s.Log}).from(center[i])
 	}
+	for _, r := range p.Regimes {
+		center = append(center, r.Starts()[0])
+	}
 	b, release := newBudget(context.WithoutCancel(ctx), 0) // what is measured here is kept, so it must be whole
 	defer release()
 	t, err := newTrainer(b, p, Options{
-		Method: Newton, Tau: a.Tau, Probes: [][]float64{center}, Memory: assessorMemory, Pool: pool, Progress: func(string) {},
+		Method: Newton, Tau: a.Tau, Probes: [][]float64{problemOrder(p, center)}, Memory: assessorMemory, Pool: pool,
+		Progress: func(string) {}, Given: a.Field,
 	})
 	if err != nil {
 		return err
@@ -117,7 +128,7 @@ func (a *Assessor) prepare(ctx context.Context, pool *par.Pool) error {
 	return nil
 }
 
-// Errors returns those of some derivatives at n points, given as a column for each state and the time.
+// Errors returns those of some derivatives at n points, given as a column for each of the problem's variables.
 func (a *Assessor) Errors(ctx context.Context, pool *par.Pool, n int, columns [][]float64,
 	partials []policy.Partial) ([][]float64, error) {
 	a.mu.Lock()
@@ -127,7 +138,7 @@ func (a *Assessor) Errors(ctx context.Context, pool *par.Pool, n int, columns []
 			return nil, err
 		}
 	}
-	t := a.trainer
+	t, columns := a.trainer, ownOrder(a.Field.problem, columns)
 	t.rng = rand.New(rand.NewPCG(0, fitStream))
 	scaled := t.inScales(columns, n)
 	walked, nearest, radius := t.spreadOut(scaled)
@@ -145,7 +156,7 @@ func (a *Assessor) Errors(ctx context.Context, pool *par.Pool, n int, columns []
 	found, doubts := make([]doubt, len(walked)), make([]doubt, n)
 	for k := range found {
 		own := paths[k*each:][:each]
-		found[k] = doubtOf(own, max(t.best.scale, math.Abs(own[0].value)), t.best.bound)
+		found[k] = t.doubtOf(own, max(t.best.scale, math.Abs(own[0].value)), t.best.bound)
 	}
 	around := worstAround(scaled, walked, found, neighborRadii*radius)
 	for j, k := range nearest {
@@ -177,6 +188,12 @@ func (t *trainer) inScales(columns [][]float64, n int) (scaled [][]float64) {
 		scaled = append(scaled, make([]float64, n))
 		for j, x := range columns[t.states][:n] {
 			scaled[t.states][j] = horizonScales * x / horizon
+		}
+	}
+	for k, r := range t.p.Regimes {
+		scaled = append(scaled, make([]float64, n))
+		for j, x := range columns[t.states+1+k][:n] {
+			scaled[len(scaled)-1][j] = float64(slices.Index(r.Values, x))
 		}
 	}
 	return scaled
@@ -221,7 +238,7 @@ func worstAround(scaled [][]float64, picked []int, doubts []doubt, distance floa
 	for k, w := range worst {
 		for other, d := range doubts {
 			if floats.Distance(rows[k], rows[other], 2) <= distance {
-				w = doubt{max(w.error, d.error), max(w.bound, d.bound), max(w.life, d.life)}
+				w = doubt{error: max(w.error, d.error), bound: max(w.bound, d.bound), life: max(w.life, d.life)}
 			}
 		}
 		worst[k] = w
@@ -239,9 +256,7 @@ func (t *trainer) raiseByResiduals(columns [][]float64, doubts []doubt) {
 		for j := range points {
 			points[j] = rowOf(columns, first+j)
 		}
-		rows := &batch{blocks: newBlocks(points, 1), evaluators: t.best.evaluators, choosers: t.choosers}
-		r := nn.NewColumns(rows.Blocks())
-		t.Pool.For(rows.Blocks(), 1, func(worker, k, _ int) { rows.Block(worker, k, t.best.net, r.At(k), nil) })
+		r := t.residuals(t.best, newBlocks(points, 1))
 		for j, d := range some {
 			if sum := math.Abs(r[j]) * d.life; !finite(sum) {
 				some[j].error, some[j].bound = math.Inf(1), math.Inf(1)

@@ -24,9 +24,16 @@ const (
 
 // start draws a point from the law that the model's `start` keys give. Other states are uniform, or those of a probe.
 func (d *domain) start(rng *rand.Rand) []float64 {
-	point := make([]float64, len(d.axes)+1)
+	point := d.centerPoint()
 	if len(d.probes) > 0 {
 		copy(point, d.probes[rng.IntN(len(d.probes))])
+	}
+	for k, r := range d.p.Regimes {
+		values := r.Values
+		if r.Start != nil && (r.Integer || len(d.probes) == 0) {
+			values = []float64{*r.Start}
+		}
+		point[len(d.axes)+1+k] = values[rng.IntN(len(values))]
 	}
 	for i, a := range d.axes {
 		switch s := d.p.States[i].Start; {
@@ -47,6 +54,9 @@ func (d *domain) candidates(rng *rand.Rand, count int) [][]float64 {
 	points := make([][]float64, count)
 	for j := range points {
 		point, pull := make([]float64, len(d.axes)+1), 1.0
+		for _, r := range d.p.Regimes {
+			point = append(point, r.Values[rng.IntN(len(r.Values))])
+		}
 		if !d.bounded {
 			point = d.jitter(rng, d.start(rng), startSpread*rng.Float64())
 		}

@@ -16,6 +16,9 @@ var annealing = []float64{1, 1, 1, 0.5, 0.25, 0.12, 0.06, 0.03, 0.01}
 // solution under which paths run away.
 var slowAnnealing = []float64{1, 1, 1, 1, 1, 1, 0.8, 0.65, 0.5, 0.5, 0.4, 0.4, 0.3, 0.3, 0.25, 0.12, 0.06, 0.03, 0.01}
 
+// easing stands for both where the ansatz has a start. The relaxation is then inertia alone.
+var easing = []float64{1, 1, 0.5, 0.5, 0.25, 0.25, 0.1}
+
 // The lengths of rounds, and the work that they count for.
 const (
 	roundSteps  = 10   // between two estimates of the error
@@ -49,17 +52,24 @@ const (
 // An untried is a family that has had no round yet.
 type untried struct {
 	family
-	work float64 // of its first round
+	ansatz Ansatz
+	work   float64 // of its first round
 }
 
-func (t *trainer) untriedFamilies() (all []untried) {
+// untriedFamilies lists them in each ansatz. In any but the first only a polynomial is tried before all else has stalled.
+func (t *trainer) untriedFamilies(starts []Ansatz) (all []untried) {
 	sample := spaced(t.seen, t.memory.sample)
-	for _, f := range families {
-		if t.done() {
-			break
-		}
-		if _, sizes := t.design(f, sample); len(sizes) > 0 {
-			all = append(all, untried{f, float64(len(annealing)+shortRound) * t.stepWork(sizes[0])})
+	for k, a := range starts {
+		for _, f := range families {
+			if t.done() {
+				return all
+			}
+			if _, sizes := t.design(a, f, sample); len(sizes) > 0 {
+				all = append(all, untried{f, a, float64(len(annealing)+shortRound) * t.stepWork(sizes[0])})
+				if k > 0 && sizes[0].First > 0 {
+					all[len(all)-1].work = math.Inf(1)
+				}
+			}
 		}
 	}
 	return all
@@ -84,10 +94,11 @@ func (t *trainer) stepWork(s size) float64 {
 // selectNetwork tries each family briefly, and gives the other rounds to the candidate with the best forecast. A costly
 // family waits until as much work has gone into the leader, unless that has stalled.
 func (t *trainer) selectNetwork() {
-	if !t.bounded && t.p.Horizon > 0 { // the paths of G's own policy show how far the state spreads before the horizon
-		t.validateBase()
+	starts := t.chooseStarts(true)
+	if t.best == nil && (!t.bounded && t.p.Horizon > 0 || t.ansatz.Formulas != nil) { // the paths of G's own policy show how far the state spreads
+		t.validateStart(t.ansatz)
 	}
-	waiting := t.untriedFamilies()
+	waiting := t.untriedFamilies(starts)
 	var active []*candidate
 	for !t.done() {
 		active = slices.DeleteFunc(active, func(c *candidate) bool { return c.retired })
@@ -101,7 +112,7 @@ func (t *trainer) selectNetwork() {
 		}
 		switch {
 		case k >= 0:
-			if c := t.newCandidate(waiting[k].family); c != nil {
+			if c := t.newCandidate(waiting[k].ansatz, waiting[k].family); c != nil {
 				for t.round(c); !t.done() && t.continues(c); {
 					t.round(c)
 				}
@@ -117,13 +128,6 @@ func (t *trainer) selectNetwork() {
 			t.reason, t.short = shortfall.Slow, "no network fits it any better"
 			return
 		}
-	}
-}
-
-// validateBase validates the value G, with no network, to find the problem's scales.
-func (t *trainer) validateBase() {
-	if c := t.newCandidate(families[0]); c != nil {
-		t.validate(c)
 	}
 }
 
@@ -143,6 +147,8 @@ func (t *trainer) forecast(c *candidate) float64 {
 // schedule returns the strength of the relaxation in each step of a candidate's next round.
 func (t *trainer) schedule(c *candidate) []float64 {
 	switch {
+	case c.rounds == 0 && c.design.started():
+		return slices.Concat(easing, make([]float64, shortRound))
 	case c.rounds == 0 && t.endless():
 		return slices.Concat(slowAnnealing, make([]float64, shortRound))
 	case c.rounds == 0:
@@ -171,6 +177,7 @@ func (t *trainer) round(c *candidate) {
 			break
 		}
 	}
+	t.setSlack(c)
 	t.validate(c)
 	stalled := c.rate > stalledRate && c.leastBound > usefulGrowth*c.beforeGrow && c.design.Family != denseFamily.name
 	c.retired = stalled || c.idle >= idleBeforeRetire || c.idle > 0 && c.polynomial()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/nn"
+	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/sde"
 )
@@ -16,6 +17,7 @@ import (
 const (
 	driftPerStep     = 0.1  // how far the drift may move the state, in scales of the domain
 	variancePerStep  = 0.04 // the variance that the noise may add, in those scales squared
+	jumpsPerStep     = 0.2  // the most rate of all jumps times Δt
 	discountPerStep  = 0.05 // the most discount rate times Δt
 	stepsPerHorizon  = 32   // the fewest steps from 0 to the horizon
 	fastestAxisShare = 0.25 // the state counts as moving at least at this share of its fastest axis's speed, or variance
@@ -23,22 +25,28 @@ const (
 	// In many dimensions one step takes every path about equally far from its start, over whatever lies between.
 	// So this many first steps are short, each twice the last.
 	rampSteps = 7
+
+	// A kink that is paid on a date leaves a layer before it. So a step takes at most a share of the time to that date,
+	// until it is down to another share of the time between dates.
+	approachShare, finestShare = 0.35, 2e-3
 )
 
 // When a path is given up, or may be dropped.
 const (
 	mostSteps     = 3200 // a path that takes more is lost
+	stepsPerDate  = 32   // but each date allows it so many more
 	runaway       = 1e4  // so is one that is this many scales from the center
 	faintDiscount = 0.25 // a path plays Russian roulette when its discount factor falls below this
 	longPath      = 200  // and after this many steps, and twice and four times as many
 )
 
 // A pathStep is the compiled step of a path. It reads the point, some of the equation's terms under the policy, Δt and a
-// normal number for each of the motions, and writes the states.
+// normal number for each of the motions, and the path's memory. It writes the states, their pushes, and the memory.
 type pathStep struct {
-	program *expr.Program
-	terms   []int // those that it reads: the drifts and covariances that actions change
-	motions int
+	program         *expr.Program
+	terms           []int // those that it reads: the drifts and covariances that actions change
+	motions, memory int
+	landings        []*expr.Program // by jump and then by event: from a point and the shocks, whether it ends the path, and the point after it
 }
 
 func (e *equation) newPathStep(p *problem.Problem) *pathStep {
@@ -60,90 +68,176 @@ func (e *equation) newPathStep(p *problem.Problem) *pathStep {
 	}
 	process := sde.UnderPolicy(p, func(n *expr.Node) *expr.Node { return cmp.Or(means[n], n) }, true)
 	dt, draws := g.Var("#dt"), process.Draws()
-	inputs := expr.Varying(slices.Concat(p.Vars(), terms, []*expr.Node{dt}, draws)...)
-	s.program, s.motions = expr.Compile(inputs, process.Step(dt, expr.Apply(expr.Sqrt, dt), draws).Next), len(draws)
+	step := process.Step(dt, expr.Apply(expr.Sqrt, dt), draws)
+	inputs := expr.Varying(slices.Concat(pointVars(p), terms, []*expr.Node{dt}, draws, step.Memory)...)
+	s.program, s.motions, s.memory = expr.Compile(inputs, slices.Concat(step.Next, step.Pushes, step.NextMemory)), len(draws), len(step.Memory)
+	for _, m := range p.Moves() {
+		l, to := p.Landing(m), p.Vars()
+		for k, x := range l.To {
+			to[k] = l.Blocked.If(to[k], x)
+		}
+		outputs := append([]*expr.Node{l.Blocked.If(g.Const(0), l.Ended)}, ownOrder(p, to)...)
+		s.landings = append(s.landings, expr.Compile(expr.Varying(append(pointVars(p), m.ShockVars()...)...), outputs))
+	}
 	return s
 }
 
 // A walker moves blocks of paths. It serves one goroutine.
 type walker struct {
 	*pathStep
-	machine       *expr.Machine
-	points, draws nn.Columns
-	rows, in      [][]float64
-	r, dt         []float64
-	moving        []int // the paths of the block that take this step
+	machine                   *expr.Machine
+	points, draws, remembered nn.Columns
+	movers                    []*expr.Machine // of the landings
+	rows, in                  [][]float64
+	r, dt                     []float64
+	moving                    []int // the paths of the block that take this step
 }
 
-func newWalker(step *pathStep, states int) *walker {
-	return &walker{
-		pathStep: step, machine: step.program.Machine(), points: nn.NewColumns(states + 1), draws: nn.NewColumns(step.motions),
-		r: make([]float64, nn.Block), dt: make([]float64, nn.Block),
+func newWalker(step *pathStep, size int) *walker {
+	w := &walker{
+		pathStep: step, machine: step.program.Machine(), points: nn.NewColumns(size), draws: nn.NewColumns(step.motions),
+		remembered: nn.NewColumns(step.memory), r: make([]float64, nn.Block), dt: make([]float64, nn.Block),
 	}
+	for _, program := range step.landings {
+		w.movers = append(w.movers, program.Machine())
+	}
+	return w
 }
 
-// advance moves up to a block of paths by one step.
-func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
-	w := t.walkers[worker]
-	w.rows, w.moving = w.rows[:0], w.moving[:0]
+// load lays out the points of up to a block of paths.
+func (w *walker) load(paths []*path) {
+	w.rows = w.rows[:0]
 	for _, p := range paths {
 		w.rows = append(w.rows, p.point)
 	}
 	transpose(w.points, w.rows)
-	jet := c.evaluators[worker].read(c.net, w.points)
-	terms := t.choosers[worker].choose(w.points, jet, relaxation{})
+}
+
+// advance moves up to a block of paths by one step.
+func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
+	w, chooser := t.walkers[worker], t.choosers[worker]
+	w.load(paths)
+	jet, terms := chooser.read(c.evaluators[worker], c.net, w.points, relaxation{})
 	residual(w.r, terms, jet)
+	w.moving = w.moving[:0]
 	for j, p := range paths {
-		if step == 0 {
-			p.value = jet[j]
+		gap, jumps := math.Inf(1), 0.0
+		if chooser.stop != nil {
+			gap = chooser.stop[j] - jet[j]
+			p.offerStop(gap, gap <= c.design.Slack)
 		}
-		if !t.beginStep(p, terms[j:], w.r[j], step) {
+		for _, m := range chooser.jumpers {
+			jumps += m.rate[j]
+		}
+		if !t.beginStep(p, terms[j:], w.r[j], gap, jumps, step) {
 			continue
 		}
 		w.moving, w.dt[j] = append(w.moving, j), p.dt
 		for k := j; k < len(w.draws); k += nn.Block {
 			w.draws[k] = p.rng.NormFloat64()
 		}
-		p.discountBy(math.Exp(terms[j]*p.dt), step)
+		for k, x := range p.memory {
+			w.remembered.At(k)[j] = x
+		}
 	}
 	w.in = appendColumns(w.in[:0], w.points)
 	for _, k := range w.terms {
 		w.in = append(w.in, terms.At(k))
 	}
-	w.in = appendColumns(append(w.in, w.dt), w.draws)
+	w.in = appendColumns(appendColumns(append(w.in, w.dt), w.draws), w.remembered)
 	next := w.machine.Run(nn.Block, w.in)
 	for _, j := range w.moving {
-		for i, column := range next {
-			paths[j].point[i] = column[j]
+		p := paths[j]
+		for i := range t.states {
+			if p.point[i] = next[i][j]; next[t.states+i][j] != 0 {
+				p.pushes = append(p.pushes, push{i, next[t.states+i][j]})
+			}
+		}
+		for k := range p.memory {
+			p.memory[k] = next[2*t.states+k][j]
+		}
+		p.discountBy(math.Exp(terms[j]*p.dt), step)
+		for k, m := range chooser.jumpers {
+			if p.rng.Float64() < m.rate[j]*p.dt {
+				w.land(p, k, m.Move)
+			}
 		}
 	}
 }
 
-// beginStep chooses the length of a path's step, moves its clock, and adds the residual r to its integral.
-// It reports false if the path is lost. Term k of its point is lane[k*nn.Block].
-func (t *trainer) beginStep(p *path, lane []float64, r float64, step int) bool {
+// land makes move k of a path. One that ends it leaves nothing to add, for its amount is in the residual.
+func (w *walker) land(p *path, k int, m *problem.Move) {
+	in := slices.Clone(p.point)
+	for _, s := range m.Shocks {
+		in = append(in, s.Draw(p.rng))
+	}
+	out := w.movers[k].Run(1, policy.Single(in))
+	for i := range p.point {
+		p.point[i] = out[1+i][0]
+	}
+	p.alive = p.alive && out[0][0] == 0
+	clear(p.memory)
+}
+
+// beginStep chooses the length of a path's step, moves its clock, and adds the residual r to its integral. It reports false if
+// the path is lost. Term k of its point is lane[k*nn.Block], gap is what stopping would lose, and jumps is their rate.
+func (t *trainer) beginStep(p *path, lane []float64, r, gap, jumps float64, step int) bool {
 	speed, spread := t.crossingRates(p.point, lane)
-	dt := t.timeStep(speed, spread, lane) * (0.5 + p.rng.Float64())
+	now := &p.point[t.states]
+	date, longest := t.nextMoment(*now)
+	dt := min(t.timeStep(speed, spread, lane), jumpsPerStep/jumps, longest) * (0.5 + p.rng.Float64())
 	if step < rampSteps {
 		dt = math.Ldexp(dt, step-rampSteps)
 	}
-	if !finite(r, dt) || step == mostSteps || !t.near(p.point, runaway) {
+	last := step == mostSteps+stepsPerDate*len(t.p.Dates)
+	if life := t.lifeLeft(*now, -lane[0]); last && finite(life) && t.near(p.point, visitReach) {
+		// It has settled near the center, and goes on as it has so far.
+		share := p.weight * life / p.life
+		p.sum, p.bound, p.life, p.alive = p.sum*(1+share), p.bound*(1+share), p.life*(1+share), false
+		return false
+	}
+	if !finite(r, dt) || last || !t.near(p.point, runaway) {
 		p.lost, p.alive = p.weight, false
 		return false
 	}
 	copy(p.before, p.point)
 	span := (p.dt + dt) / 2 // the trapezoidal rule
-	if now, horizon := &p.point[t.states], t.p.Horizon; horizon > 0 {
-		if *now += dt; *now >= horizon {
-			dt, *now = horizon-p.before[t.states], horizon
+	if t.p.Horizon > 0 {
+		if *now += dt; *now >= date {
+			dt, *now = date-p.before[t.states], date
 			span = p.dt/2 + dt
 		}
 	}
-	p.residual = r
-	p.add(span * r)
+	p.residual = min(r, t.stopRate()*gap)
+	p.add(span*r, span*p.residual)
 	p.life += p.weight * span
 	p.dt, p.drifted = dt, speed*speed*dt/(speed*speed*dt+spread+math.SmallestNonzeroFloat64)
+	// A path goes on where it should stop, to show the fit both sides of the threshold. Without a horizon it must end somehow.
+	if p.residual < r && t.p.Horizon == 0 && p.stopped && p.rng.Float64() < dt*max(1/t.life, spread, speed) {
+		p.alive = false
+	}
 	return true
+}
+
+// lifeLeft returns the most discounted time that a path has left, at some rate of discount.
+func (t *trainer) lifeLeft(now, rate float64) float64 {
+	life := 1 / max(rate, 0)
+	if t.p.Horizon > 0 {
+		return min(life, t.p.Horizon-now)
+	}
+	return life
+}
+
+// nextMoment returns the next date or else the horizon, and the longest step toward it.
+func (t *trainer) nextMoment(now float64) (moment, longest float64) {
+	moment = t.p.Horizon
+	if k := t.nextDate(now); k < len(t.p.Dates) {
+		moment = t.p.Instant(t.p.Dates[k], 0)
+	}
+	if moment == 0 || t.ansatz.Terminal && len(t.p.Dates) == 0 {
+		return moment, math.Inf(1)
+	}
+	return moment, max(approachShare*(moment-now), finestShare*t.p.Horizon/float64(1+len(t.p.Dates)))
 }
 
 // discountBy discounts a path, and plays Russian roulette with one that counts for little or has run for long: it is dropped,
@@ -161,11 +255,7 @@ func (p *path) discountBy(factor float64, step int) {
 func (t *trainer) crossingRates(point, lane []float64) (speed, spread float64) {
 	var fastest, widest float64
 	for i := range t.axes {
-		a := &t.axes[i]
-		scale := a.scale
-		if a.log {
-			scale *= point[i]
-		}
+		scale := t.axes[i].length(point[i])
 		b, variance := lane[(1+i)*nn.Block]/scale, 2*lane[t.second(i)*nn.Block]/(scale*scale)
 		speed, spread = speed+b*b, spread+variance
 		if b*b > fastest {

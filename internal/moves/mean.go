@@ -167,9 +167,9 @@ func newColumns(n int) [][]float64 {
 	return slices.Collect(slices.Chunk(make([]float64, n*expr.Block), expr.Block))
 }
 
-// each visits the outcomes of n trials, which are a column for each variable of a point and of the choice. It gives the
+// Each visits the outcomes of n trials, which are a column for each variable of a point and of the choice. It gives the
 // probability with which each trial goes on from there, and the Moved coordinates.
-func (w *Averager) each(n int, trials [][]float64, visit func(live []float64, to [][]float64)) {
+func (w *Averager) Each(n int, trials [][]float64, visit func(live []float64, to [][]float64)) {
 	early := w.early.Run(n, trials)
 	if w.in == nil {
 		w.in = append(make([][]float64, len(early)), newColumns(len(w.rules)+1)...)
@@ -248,7 +248,7 @@ func (w *Averager) Gain(dst []float64, f Field, from []int32, trials [][]float64
 	n := len(from)
 	dst = dst[:n]
 	clear(dst)
-	w.each(n, trials, func(live []float64, to [][]float64) {
+	w.Each(n, trials, func(live []float64, to [][]float64) {
 		f.Read(w.read[:n], from, to)
 		vec.AddProduct(dst, live, w.read[:n])
 	})

@@ -70,7 +70,7 @@ func (c *Collector) begin(s *Spline) {
 
 // add gives the rows the outcomes of some trials, each with a weight.
 func (c *Collector) add(w *Averager, s *Spline, from []int32, trials [][]float64, weights []float64) {
-	w.each(len(from), trials, func(live []float64, to [][]float64) {
+	w.Each(len(from), trials, func(live []float64, to [][]float64) {
 		axes := s.weigh(from, to)
 		for i, point := range from {
 			weight := weights[i] * live[i]

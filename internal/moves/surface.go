@@ -21,16 +21,25 @@ type Interpolant struct {
 	Tilt [][]float64
 
 	mean        *Mean
-	reader      *mesh.Reader
+	read        Reader
 	points, at  [][]float64
 	own         []float64
 	destination [][]float64
 }
 
-// Interpolant returns a new one. The surface must be the mean over the move's Chains; see AfterChains.
-func (a *Mean) Interpolant(after *mesh.Surface) *Interpolant {
+// A Reader sets dst to a function at some points, which are a column for each variable. It serves one goroutine.
+type Reader func(dst []float64, points [][]float64)
+
+// OnMesh returns a Reader of a surface.
+func OnMesh(s *mesh.Surface) Reader {
+	reader := s.Reader()
+	return func(dst []float64, points [][]float64) { reader.Read(points, []mesh.Partial{{Out: dst}}) }
+}
+
+// Interpolant returns a new one. What it reads must be the mean over the move's Chains; see AfterChains.
+func (a *Mean) Interpolant(after Reader) *Interpolant {
 	vars := len(a.problem.Vars())
-	return &Interpolant{mean: a, reader: after.Reader(), at: newColumns(vars), destination: make([][]float64, vars)}
+	return &Interpolant{mean: a, read: after, at: newColumns(vars), destination: make([][]float64, vars)}
 }
 
 // Bind sets the points, as a column for each variable, and v at them. Their last column is the time after the move.
@@ -49,7 +58,7 @@ func (f *Interpolant) Read(dst []float64, from []int32, to [][]float64) {
 			f.destination[k] = gather(f.at[k], f.points[k], from)
 		}
 	}
-	f.reader.Read(f.destination, []mesh.Partial{{Out: dst}})
+	f.read(dst, f.destination)
 	for k, tilt := range f.Tilt {
 		for i := 0; tilt != nil && i < len(from); i++ {
 			dst[i] += tilt[from[i]] * (f.destination[k][i] - f.points[k][from[i]])

@@ -17,9 +17,24 @@ func (p *Policy) afterJumps() (all []*mesh.Surface) {
 		field = g.Surface
 	}
 	for _, m := range p.Problem.Jumps {
-		all = append(all, AfterChains(p.Problem, m, field))
+		if all = append(all, field); field != nil {
+			all[len(all)-1] = AfterChains(p.Problem, m, field)
+		}
 	}
 	return all
+}
+
+// reader returns that of a field on the policy's grid, or of its Value if it has no grid.
+func (p *Policy) reader(field *mesh.Surface) moves.Reader {
+	if field != nil {
+		return moves.OnMesh(field)
+	}
+	jet, block := NewJet(len(p.Problem.States), nil), make([][]float64, len(p.Problem.Vars()))
+	return func(dst []float64, points [][]float64) {
+		head(block, points, len(dst))
+		p.Value.Derivatives(block, 0, jet)
+		copy(dst, jet.Value)
+	}
 }
 
 // AfterChains returns the mean of a surface over what a move's Chains do next.
@@ -36,6 +51,12 @@ func (p *Policy) resolution() moves.Resolution {
 	how := moves.Resolution{Order: p.Order}
 	if g := p.Grid(); g != nil {
 		how.Mesh, how.Cells = g.Mesh, slices.Max(append([]int{0}, g.Mesh.Dims()[len(p.Problem.Regimes):]...))
+		return how
+	}
+	how.Mesh = &mesh.Mesh{}
+	for k := range len(p.Problem.Vars()) - 1 {
+		span := p.span(k)
+		how.Mesh.Axes = append(how.Mesh.Axes, mesh.Axis{Nodes: span[:]})
 	}
 	return how
 }
@@ -43,23 +64,23 @@ func (p *Policy) resolution() moves.Resolution {
 // A jumpRule chooses actions where Q may hold jumps. It is immutable.
 type jumpRule struct {
 	*moves.Rule
-	problem *problem.Problem
-	how     moves.Resolution
-	given   []*moves.Mean // of the jumps in Q that no action steers, which are inputs of the rule
-	after   map[*expr.Node]*mesh.Surface
+	policy *Policy
+	how    moves.Resolution
+	given  []*moves.Mean // of the jumps in Q that no action steers, which are inputs of the rule
+	after  map[*expr.Node]*mesh.Surface
 }
 
 // newRule compiles a rule whose inputs are the variables of a point and then any others.
 func (p *Policy) newRule(spec gibbs.Spec) (_ *jumpRule, err error) {
 	q := p.Problem
-	r := &jumpRule{problem: q, how: p.resolution(), after: map[*expr.Node]*mesh.Surface{}}
+	r := &jumpRule{policy: p, how: p.resolution(), after: map[*expr.Node]*mesh.Surface{}}
 	used := expr.SetOf(append(slices.Clip(spec.Means), spec.Q)...)
 	spec.Inputs = slices.Clip(spec.Inputs)
 	for k, m := range q.Jumps {
-		if q.Steered(m) || used.Meets(expr.SetOf(m.Gain, m.Paid, m.Share)) {
-			r.after[m.Gain] = p.shared().after()[k]
+		if !q.Steered(m) && !used.Meets(expr.SetOf(m.Gain, m.Paid, m.Share)) {
+			continue
 		}
-		if r.after[m.Gain] != nil && !q.Steered(m) {
+		if r.after[m.Gain] = p.shared().after()[k]; !q.Steered(m) {
 			r.given = append(r.given, moves.NewMean(q, m))
 			spec.Inputs = append(spec.Inputs, expr.Varying(m.Means()...)...)
 		}
@@ -80,10 +101,10 @@ type ruleWorker struct {
 }
 
 func (r *jumpRule) worker() *ruleWorker {
-	w := &ruleWorker{problem: r.problem, gains: Columns(len(r.given))}
+	w := &ruleWorker{problem: r.policy.Problem, gains: Columns(len(r.given))}
 	var steered []moves.Field
 	for k, mean := range slices.Concat(r.given, r.Means) {
-		if w.fields = append(w.fields, mean.Interpolant(r.after[mean.Move.Gain])); k < len(r.given) {
+		if w.fields = append(w.fields, mean.Interpolant(r.policy.reader(r.after[mean.Move.Gain]))); k < len(r.given) {
 			w.averagers = append(w.averagers, mean.Averager(r.how.Order))
 		} else {
 			steered = append(steered, w.fields[k])

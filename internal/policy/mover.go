@@ -84,7 +84,7 @@ func (p *Policy) Mover() (*Mover, error) {
 	q := p.Problem
 	m := &Mover{policy: p, jet: NewJet(len(q.States), nil), points: make([][]float64, len(q.Vars())), best: make([]int, expr.Block)}
 	for k, rule := range c.rules {
-		own := mover{field: rule.Means[0].Interpolant(p.Grid()), machine: c.programs[k].Machine()}
+		own := mover{field: rule.Means[0].Interpolant(p.reader(p.Grid())), machine: c.programs[k].Machine()}
 		own.Worker = rule.Worker(p.resolution(), []moves.Field{own.field})
 		for range c.moves[k].ChoiceVars() {
 			own.last = append(own.last, slices.Repeat([]float64{math.NaN()}, expr.Block))

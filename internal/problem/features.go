@@ -34,6 +34,10 @@ const (
 	HasUnknown      Feature = "an unknown under [equilibrium] that Input.Set leaves open"
 	HasTransition   Feature = "a [transition]"
 	HasInteger      Feature = "an `integer` action whose range is not fixed"
+	HasSteeredJump  Feature = "a jump whose outcome depends on an action"
+	HasEventChoice  Feature = "an event with `choose`"
+	HasSharedDate   Feature = "several events on one date"
+	HasOpenInteger  Feature = "an `integer` state with an unbounded range"
 )
 
 var boundaryFeatures = map[Boundary]Feature{
@@ -58,18 +62,20 @@ var (
 	Grid = BackEnd{"solve", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
 		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
-		HasUnknown, HasTransition,
+		HasUnknown, HasTransition, HasSteeredJump, HasEventChoice, HasSharedDate, HasOpenInteger,
 	}}
 	Flow = BackEnd{"flow", MaxGridStates, []Feature{
 		HasNoStates, HasRegime, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
-		HasJump, HasPeriods, HasInteger,
+		HasJump, HasPeriods, HasInteger, HasSteeredJump, HasOpenInteger,
 	}}
-	Network = BackEnd{"learn", MaxNetworkStates, []Feature{HasHorizon, HasInside, HasExit, HasOpenEnd}}
+	Network = BackEnd{"learn", MaxNetworkStates, []Feature{
+		HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasJump, HasEvent,
+	}}
 
 	Simulator = BackEnd{"simulate", 0, []Feature{
 		HasNoStates, HasRegime, HasHorizon, HasStop, HasInside, HasExit, HasReflect, HasConstrain, HasPeriodic, HasOpenEnd, HasNoEnd,
 		HasWall, HasOpponent, HasOpponentStop, HasJump, HasPeriods, HasImpulse, HasEvent, HasAverage, HasRecursion, HasInteger,
-		HasTransition,
+		HasTransition, HasSteeredJump, HasEventChoice, HasSharedDate, HasOpenInteger,
 	}}
 )
 
@@ -100,10 +106,14 @@ func (p *Problem) Features() []Use {
 	}
 	for _, r := range p.Regimes {
 		add(true, HasRegime, "states."+r.Var.Name, r.Var.Name)
+		add(r.Unbounded(), HasOpenInteger, "states."+r.Var.Name, r.Var.Name)
 	}
 	for _, m := range p.Moves() {
 		add(true, [...]Feature{AtRate: HasJump, AtWill: HasImpulse, OnDates: HasEvent, EachStep: HasPeriods}[m.Trigger], m.Key, "")
+		add(m.Trigger == AtRate && p.Steered(m), HasSteeredJump, m.Key, "")
+		add(m.Trigger == OnDates && len(m.Choose) > 0, HasEventChoice, m.Key, "")
 	}
+	add(slices.ContainsFunc(p.Dates, func(d Date) bool { return len(d.Events) > 1 }), HasSharedDate, "events", "")
 	for _, a := range p.Actions {
 		add(a.Integer, HasInteger, "actions."+a.Vars[0].Name, "")
 	}

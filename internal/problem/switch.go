@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -58,4 +59,20 @@ func (m Switch) byValue(entry func(k int) float64) *expr.Node {
 		}
 	}
 	return n
+}
+
+// WithSwitchesAsJumps returns the same problem, with a jump in place of each of its Switches.
+func (p *Problem) WithSwitchesAsJumps() *Problem {
+	q, g := *p, p.Graph
+	q.Regimes, q.Jumps = slices.Clone(p.Regimes), slices.Clone(p.Jumps)
+	for k, s := range p.Switches() {
+		symbol := func(role string) *expr.Node { return g.Var(fmt.Sprint("#", role, " of switch ", k)) }
+		to := p.Vars()[:len(p.Regimes)+len(p.States)]
+		to[s.Regime], q.Regimes[s.Regime].Rates = s.After(to[s.Regime]), nil
+		q.Jumps = append(q.Jumps, &Move{
+			Key: "states." + s.regime.Var.Name, To: to, Rate: s.Rate(), Weight: g.Const(1), Amount: g.Const(0),
+			Gain: symbol("gain"), Paid: symbol("paid"), Share: symbol("share"),
+		})
+	}
+	return &q
 }

@@ -53,22 +53,7 @@ func (q *Quadratic) PrincipalAxes(p *problem.Problem) problem.Affine {
 // covariance returns that of the states in the long run, under the approximation's optimal policy. It solves the Lyapunov
 // equation FC + CFᵀ + Σ = 0 for the closed loop F, and is nil unless that is stable.
 func (q *Quadratic) covariance(p *problem.Problem) *mat.Dense {
-	n, noise := len(q.State), q.noise(p)
-	system, right := mat.NewDense(n*n, n*n, nil), mat.NewVecDense(n*n, nil)
-	for i := range n {
-		for j := range n {
-			right.SetVec(i*n+j, -noise.At(i, j))
-			for k := range n {
-				system.Set(i*n+j, k*n+j, system.At(i*n+j, k*n+j)+q.closedLoop.At(i, k))
-				system.Set(i*n+j, i*n+k, system.At(i*n+j, i*n+k)+q.closedLoop.At(j, k))
-			}
-		}
-	}
-	var covariance mat.VecDense
-	if covariance.SolveVec(system, right) != nil || !(q.Rates()[0] > 0) {
-		return nil
-	}
-	return mat.NewDense(n, n, covariance.RawVector().Data)
+	return Lyapunov(q.closedLoop, q.noise(p))
 }
 
 // Deviations returns the standard deviation of each state in the long run.
@@ -92,13 +77,8 @@ func (q *Quadratic) LargestDeviation(p *problem.Problem) float64 {
 
 // Rates returns the least rate at which a mode of the closed loop decays, and the greatest at which one moves.
 func (q *Quadratic) Rates() [2]float64 {
-	var eigen mat.Eigen
-	eigen.Factorize(q.closedLoop, mat.EigenNone)
-	rates := [2]float64{math.Inf(1), 0}
-	for _, z := range eigen.Values(nil) {
-		rates = [2]float64{min(rates[0], -real(z)), max(rates[1], math.Hypot(real(z), imag(z)))}
-	}
-	return rates
+	abscissa, radius := Spectrum(q.closedLoop)
+	return [2]float64{-abscissa, radius}
 }
 
 // Excursions returns how far below and above the steady state each state gets, along the approximation's paths from some points.

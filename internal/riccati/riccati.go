@@ -118,10 +118,23 @@ func Find(p *problem.Problem, state, action []float64) *Quadratic {
 	return out
 }
 
+// SteadyState returns the state at which the optimal paths of a problem would rest without noise, jumps or a horizon, and
+// with its regimes at their first values. It returns nil if Newton's method finds none from the given state.
+func SteadyState(p *problem.Problem, state []float64) []float64 {
+	fixed := map[*expr.Node]*expr.Node{p.Time: p.Graph.Const(0)}
+	for _, r := range p.Regimes {
+		fixed[r.Var] = p.Graph.Const(r.Values[0])
+	}
+	fix := expr.Substitution(fixed)
+	p = p.Rewrite(func(_ problem.Coefficient, n *expr.Node) *expr.Node { return fix(n) })
+	z, _ := steadyState(p, slices.Concat(state, make([]float64, len(p.ActionVars())+len(state))))
+	return z[:min(len(z), len(state))]
+}
+
 // steadyState solves ∂H/∂x = ρp, ∂H/∂u = 0 and ∂H/∂p = 0 for H = f + p·b, from z = (x, u, p). It returns the Jacobian too.
 func steadyState(p *problem.Problem, z []float64) ([]float64, *mat.Dense) {
 	n, size := len(p.States), len(z)
-	unknowns, hamiltonian := slices.Concat(p.Vars()[:n], p.ActionVars()), p.Running
+	unknowns, hamiltonian := slices.Concat(p.Vars()[len(p.Regimes):][:n], p.ActionVars()), p.Running
 	for _, s := range p.States {
 		costate := p.Graph.Var("#costate " + s.Var.Name)
 		unknowns, hamiltonian = append(unknowns, costate), hamiltonian.Add(costate.Mul(s.Drift))
@@ -187,7 +200,7 @@ func stabilizing(a, g, q mat.Matrix) *mat.SymDense {
 			sign.Set(n+i, n+j, -a.At(j, i))
 		}
 	}
-	if !toSign(sign) {
+	if !toSign(sign, func(*mat.Dense, float64) {}) {
 		return nil
 	}
 	for i := range 2 * n {
@@ -207,7 +220,8 @@ func stabilizing(a, g, q mat.Matrix) *mat.SymDense {
 }
 
 // toSign replaces a matrix by its sign, with Newton's method scaled by the determinant. It fails if an eigenvalue is imaginary.
-func toSign(z *mat.Dense) bool {
+// It shows the inverse and the scale of each step to a function.
+func toSign(z *mat.Dense, each func(inverse *mat.Dense, scale float64)) bool {
 	n, _ := z.Dims()
 	var inverse, step mat.Dense
 	for range mostSteps {
@@ -216,6 +230,7 @@ func toSign(z *mat.Dense) bool {
 			return false
 		}
 		scale := math.Exp(logDeterminant / float64(n))
+		each(&inverse, scale)
 		step.CloneFrom(z)
 		z.Scale(0.5/scale, z)
 		inverse.Scale(0.5*scale, &inverse)

@@ -16,6 +16,7 @@ const Overshoot = 0.5825971579390107
 type Step struct {
 	Next   []*expr.Node // by state
 	Shocks []*expr.Node // by state: σ dW
+	Pushes []*expr.Node // by state: how far reflection moves it
 	Decay  *expr.Node   // the discount factor
 	Cost   *expr.Node   // the running amount and the price of reflections, discounted to the step's beginning
 
@@ -145,16 +146,18 @@ func (b *stepBuilder) remember(variable, next *expr.Node) {
 // by d toward increasing x costs -slope·d.
 func (b *stepBuilder) reflect(i int, next *expr.Node) *expr.Node {
 	s := b.Problem.States[i]
-	next = s.Wrap(next)
+	next, pushes := s.Wrap(next), b.zero
 	for side, end := range s.Ends {
 		if end.Kind != problem.Reflect {
 			continue
 		}
 		push := inside(next, s.Range[side], side).Sub(next).Scale(2)
+		pushes = pushes.Add(push)
 		next, b.price = next.Add(push), b.price.Sub(push.If(push.Mul(s.AtEnd(end.Amount, side)), b.zero))
 		if other := s.Ends[1-side].Kind; other == problem.Constrain || other == problem.Reflect && side == 1 {
 			next = inside(next, s.Range[1-side], 1-side) // a step wider than the range
 		}
 	}
+	b.step.Pushes = append(b.step.Pushes, pushes)
 	return next
 }
