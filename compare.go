@@ -110,7 +110,7 @@ func (c *Comparison) inModel(ctx context.Context, d *backend.Model, o CompareOpt
 	if len(d.Unknowns) > 0 || d.Until > 0 {
 		return fault.New("compare holds prices fixed: give each unknown with Input.Set, or compare in the result of a stationary equilibrium")
 	}
-	twin, err := d.WithPolicy(o.Policy)
+	twin, err := d.WithPolicy("CompareOptions.Policy", o.Policy)
 	if err == nil && o.Tau > 0 {
 		err = d.CheckSoft()
 	}

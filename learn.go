@@ -25,6 +25,9 @@ type LearnOptions struct {
 
 	// Iterations limits the steps of the fit. A run that ends on it, or on Tol, is the same for the same Seed.
 	Iterations int
+
+	// Policy has a rule for each action, as in CompareOptions. Newton's method then starts from that policy's value.
+	Policy []string
 }
 
 // A Network describes a learned value.
@@ -33,6 +36,10 @@ type Network struct {
 	Family     string `json:"family"`
 	Weights    int    `json:"weights"`
 	Iterations int    `json:"iterations"`
+
+	// Bounds holds, by probe, a lower and an upper bound on the value, if there is a choice to stop. One is what the policy
+	// achieves and the other the dual bound, and both allow for the error of the paths that estimate them.
+	Bounds [][2]float64 `json:"bounds,omitempty"`
 }
 
 const defaultLearnSeconds = 60
@@ -49,13 +56,20 @@ func Learn(ctx context.Context, p *Problem, o LearnOptions) (*Solution, error) {
 		return nil, err
 	}
 	defer j.Cancel()
+	if len(o.Policy) > 0 {
+		if settings.Policy, err = d.WithPolicy("LearnOptions.Policy", o.Policy); err != nil {
+			return nil, err
+		}
+	}
 	j.UseDefaultProbes(d)
 	a, fit, err := learnAtDefault(ctx, j, d, settings)
 	if err != nil {
 		return nil, err
 	}
 	s := p.solutionOf(a)
-	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations}
+	s.Network = &Network{string(settings.Method), fit.Field.Design.Family, len(fit.Field.Weights), fit.Iterations, nil}
+	points, _ := d.LocateAll(j.At) // they have been evaluated
+	s.Network.Bounds = fit.BoundsAt(points)
 	s.Seconds, s.Entropy = j.Elapsed(), j.Entropy()
 	return s, nil
 }
@@ -92,6 +106,8 @@ func (o LearnOptions) check() error {
 		return fault.New("LearnOptions.Critic: there is no critic %q%s", o.Critic, fault.Choices(o.Critic, critics))
 	case o.Critic == "paths" && o.Method == "newton":
 		return fault.New("LearnOptions.Method newton needs the model's equations; use mirror, ppo or gradient with a critic on paths")
+	case len(o.Policy) > 0 && (o.Critic == "paths" || cmp.Or(o.Method, "newton") != "newton"):
+		return fault.New("LearnOptions.Policy is a start for Newton's method, and an actor takes none")
 	case o.Iterations < 0:
 		return fault.New("LearnOptions.Iterations must not be negative, but is %d", o.Iterations)
 	case len(o.Points) > 0 || o.Gap != 0 || len(o.Means)+len(o.Stats)+len(o.Derivatives) > 0 || o.Law:

@@ -36,7 +36,8 @@ func learnAtDefault(ctx context.Context, j *backend.Job, d *backend.Model, o lea
 			a.Short = "the error at the probe is not yet known to be within Options.Tol: " + context.Cause(j.Ctx).Error()
 			return a, fit, nil
 		}
-		a.Error = &judged.Error
+		judged.Iterations = fit.Iterations
+		a.Error, fit = &judged.Error, judged
 		a.Probes, err = a.Solution.(*backend.NetworkSolution).EvalWith(context.WithoutCancel(ctx), j.At, judged.ProbeErrors)
 		if err != nil || judged.Error <= allowed {
 			return a, fit, err

@@ -24,6 +24,7 @@ var flagOf = map[string]string{
 	"Input.Set":                 "--set",
 	"LearnOptions.Critic":       "--critic",
 	"LearnOptions.Iterations":   "--iterations",
+	"LearnOptions.Policy":       "--policy",
 	"LearnOptions.Method":       "--method",
 	"Options.At":                "--at",
 	"Options.Entropy":           "--entropy",

@@ -35,6 +35,7 @@ func learnCommand() *cobra.Command {
 	})
 	j.choice(&o.Method, "method", "how to improve the policy", "newton", "mirror", "ppo", "gradient")
 	j.choice(&o.Critic, "critic", "what an actor's value is fitted to", "equation", "paths")
+	j.Flags().StringArrayVar(&o.Policy, "policy", nil, "a `RULE` such as u=-x for each action, to start from")
 	j.Flags().Var(count(&o.Iterations), "iterations", "stop after this many steps, so that the run can be repeated exactly")
 	return j.with("set", "tau", "entropy", "tol", "seed", "threads", "memory", "seconds")
 }

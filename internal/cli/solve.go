@@ -145,6 +145,13 @@ func trust(s *lehr.Solution) (f facts) {
 	f.addGrid(s.Points)
 	if n := s.Network; n != nil {
 		f.add("network", "%d weights, after %d iterations of %s", n.Weights, n.Iterations, n.Method)
+		var bounds []string
+		for _, b := range n.Bounds {
+			bounds = append(bounds, fmt.Sprintf("%.6g to %.6g", b[0], b[1]))
+		}
+		if bounds != nil {
+			f.add("bounds", "%s (by probe: what the policy achieves, and the dual bound)", strings.Join(bounds, ", "))
+		}
 	}
 	if s.Steps > 0 {
 		f.add("time steps", "%d", s.Steps)

@@ -19,24 +19,27 @@ type Ansatz struct {
 	Center, Width []float64 // by state, in the coordinate of its axis
 	Levels        []float64 // a typical size of each piece of Inside
 
-	// If scaling some states by s scales the value by s^Power, D has that power of the first, and N sees only their ratios.
-	Scaled []int   `json:",omitempty"`
-	Power  float64 `json:",omitempty"`
+	// Scaled are states in which the value is homogeneous. N sees only their ratios.
+	Scaled []int `json:",omitempty"`
+
+	// Fastest is the greatest rate of the closed loop, if the start is that of a linearization.
+	Fastest float64 `json:",omitempty"`
 
 	// Local says that the policy keeps away from the exits, so that the value holds only around its paths.
 	Local bool `json:",omitempty"`
 
-	// Formulas hold what was derived from the model's structure: a start that is added to G, and then further features.
+	// Formulas hold what was derived from the model's structure: a start that is added to G, a unit that multiplies D, and
+	// then further features.
 	Formulas *expr.Encoded `json:",omitempty"`
 
-	start   *expr.Node // nil without Formulas
-	derived []feature
+	start, unit *expr.Node // nil without Formulas
+	derived     []feature
 }
 
-// with returns the ansatz with a start and further features, and reports whether they can be saved.
-func (a Ansatz) with(p *problem.Problem, start *expr.Node, derived ...feature) (_ Ansatz, ok bool) {
-	a.start, a.derived = start, slices.Concat(a.derived, derived)
-	a.Formulas, ok = expr.Encode(pointVars(p), append([]*expr.Node{start}, nodesOf(a.derived)...))
+// with returns the ansatz with a start, a unit and further features, and reports whether they can be saved.
+func (a Ansatz) with(p *problem.Problem, start, unit *expr.Node, derived ...feature) (_ Ansatz, ok bool) {
+	a.start, a.unit, a.derived = start, unit, slices.Concat(a.derived, derived)
+	a.Formulas, ok = expr.Encode(pointVars(p), append([]*expr.Node{start, unit}, nodesOf(a.derived)...))
 	return a, ok
 }
 
@@ -46,11 +49,11 @@ func (a *Ansatz) bind(p *problem.Problem) error {
 		return nil
 	}
 	nodes, err := a.Formulas.Decode(p.Graph, pointVars(p))
-	if err != nil || len(nodes) == 0 {
+	if err != nil || len(nodes) < 2 {
 		return cmp.Or(err, errors.New("its formulas are missing"))
 	}
-	a.start, a.derived = nodes[0], nil
-	for _, node := range nodes[1:] {
+	a.start, a.unit, a.derived = nodes[0], nodes[1], nil
+	for _, node := range nodes[2:] {
 		a.derived = append(a.derived, feature{node, payoff, -1})
 	}
 	return nil
@@ -201,14 +204,6 @@ func versine(s problem.State, center float64) *expr.Node {
 	return expr.Apply(expr.Cos, s.Var.Plus(-center).Scale(frequency(s))).Neg().Plus(1)
 }
 
-// unit returns the power of the first Scaled state, over that at the center.
-func (a *Ansatz) unit(p *problem.Problem) *expr.Node {
-	if len(a.Scaled) == 0 {
-		return p.Graph.Const(1)
-	}
-	return expr.Apply(expr.Exp, offset(p.States[a.Scaled[0]], a.Center[a.Scaled[0]]).Scale(a.Power))
-}
-
 // cutoffs returns a function for each piece of the exit boundary, which vanishes there and is about 1 far from it.
 func (a *Ansatz) cutoffs(p *problem.Problem) (cutoffs []*expr.Node) {
 	for k, piece := range insidePieces(p) {
@@ -255,7 +250,10 @@ func productOf(one *expr.Node, factors []*expr.Node) *expr.Node {
 
 // factor returns D.
 func (a *Ansatz) factor(p *problem.Problem) *expr.Node {
-	factor := a.cutoff(p).Mul(a.unit(p))
+	factor := a.cutoff(p)
+	if a.unit != nil {
+		factor = factor.Mul(a.unit)
+	}
 	if a.Terminal {
 		return factor.Mul(remaining(p))
 	}
@@ -278,7 +276,7 @@ const (
 )
 
 // A kind is a kind of feature.
-type kind uint8
+type kind uint16
 
 const (
 	clock  kind = 1 << iota // the time
@@ -289,6 +287,7 @@ const (
 	member                  // an element of a vector
 	mode                    // the regimes
 	payoff                  // what the amounts turn on, and the time until they are paid
+	rival                   // the chance of one of several amounts to be the greatest
 )
 
 // A feature is an input that a network may take. Running costs are never among them.

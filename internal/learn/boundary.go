@@ -121,3 +121,28 @@ func (d *domain) nextDate(now float64) int {
 	k, _ := slices.BinarySearchFunc(d.p.Dates, now, func(date problem.Date, now float64) int { return cmp.Compare(d.p.Instant(date, 0), now) })
 	return k
 }
+
+// farBlocks returns rows of the equation well beyond where paths go, if they may drift off for ever. A solution of the equation
+// without its source can be added to v at no residual. It grows so fast that no network follows it that far.
+func (t *trainer) farBlocks(c *candidate, rows int) []block {
+	const farOneIn, farthest, weight = 8, 3.0, 0.3
+	if !t.endless() || c.design.Fastest > 0 || c.polynomial() {
+		return nil
+	}
+	var free []int // the states that no action brings back
+	for i, s := range t.p.States {
+		if !s.Controlled && !t.axes[i].bounded() {
+			free = append(free, i)
+		}
+	}
+	points := t.inner(c, min(len(free), 1)*rows/farOneIn)
+	for j := range points {
+		points[j] = slices.Clone(points[j])
+		by := 1 + (farthest-1)*t.rng.Float64()
+		for _, i := range free {
+			a := &t.axes[i]
+			points[j][i] = a.from(a.center + by*(a.to(points[j][i])-a.center))
+		}
+	}
+	return newBlocks(t.inside(points), weight*t.life)
+}

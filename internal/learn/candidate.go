@@ -5,9 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/nn"
-	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // A candidate is one network in training.
@@ -19,6 +17,7 @@ type candidate struct {
 	net        *nn.Net
 	evaluators []*evaluator // by worker; nil while another candidate trains
 	damping    float64
+	waiting    float64     // the rate at which waiting costs, where it is best to stop
 	fastest    float64     // the greatest speed of its paths while it was annealed
 	seen       [][]float64 // points along the paths of its policy
 	assessment             // the latest
@@ -28,6 +27,7 @@ type candidate struct {
 	leastBound float64
 	beforeGrow float64 // its least bound when it last grew
 	idle       int     // rounds since its least bound fell clearly
+	taught     bool    // it began as the value of the user's policy, or of another candidate
 	retired    bool
 }
 
@@ -67,6 +67,9 @@ func (t *trainer) newCandidate(a Ansatz, f family) *candidate {
 	}
 	return c
 }
+
+// warm reports whether a candidate began near the value.
+func (c *candidate) warm() bool { return c.taught || c.design.started() }
 
 func (c *candidate) polynomial() bool { return c.net.First == 0 }
 
@@ -139,7 +142,7 @@ func (t *trainer) rows(c *candidate) int {
 func (t *trainer) newton(ctx context.Context, c *candidate, strength float64) {
 	b := t.batch(c, newBlocks(t.inner(c, t.rows(c)), t.life))
 	switch {
-	case strength > 0 && c.design.started():
+	case strength > 0 && c.warm():
 		b.inertia = strength * t.median(c, func(point, lane []float64) float64 {
 			speed, spread := t.crossingRates(point, lane)
 			return max(speed, spread)
@@ -150,12 +153,11 @@ func (t *trainer) newton(ctx context.Context, c *candidate, strength float64) {
 	case strength > 0:
 		b.relax = t.relaxation(c, strength)
 	}
-	b.blocks = append(b.blocks, t.boundaryBlocks(c, t.rows(c))...)
-	if len(c.design.Scaled) > 0 {
-		machine := expr.Compile(expr.Varying(pointVars(t.p)...), []*expr.Node{t.p.Graph.Const(1).Div(c.design.unit(t.p))}).Machine()
-		for _, rows := range b.blocks {
-			vec.SetProduct(rows.weight, rows.weight, machine.Run(nn.Block, appendColumns(nil, rows.points))[0])
-		}
+	t.weighByTime(b.blocks)
+	b.blocks = slices.Concat(b.blocks, t.boundaryBlocks(c, t.rows(c)), t.farBlocks(c, t.rows(c)))
+	t.weighByUnit(c, b.blocks)
+	if c.design.Fastest > 0 {
+		t.temper(c, b.blocks)
 	}
 	b.blocks = append(b.blocks, t.pins...)
 	t.descend(ctx, c, b)
@@ -163,23 +165,26 @@ func (t *trainer) newton(ctx context.Context, c *candidate, strength float64) {
 
 // setSlack lets a candidate's policy stop where v is below the amount for stopping by no more than its misfit in that region.
 func (t *trainer) setSlack(c *candidate) {
-	const covered = 0.9 // the share of the region's points that then stop
+	const covered = 0.9   // the share of the region's points that then stop
+	const lateShare = 0.9 // of the horizon, after which the residual is too rough to show that region
 	if t.p.Stop == nil {
 		return
 	}
-	var gaps []float64
+	var gaps, costs []float64
 	r := make([]float64, nn.Block)
 	for _, b := range newBlocks(t.inner(c, leastRows), 1) {
 		jet, terms := t.choosers[0].read(c.evaluators[0], c.net, b.points, relaxation{})
 		residual(r, terms, jet)
 		for j, stop := range t.choosers[0].stop {
-			if t.stopRate()*math.Abs(stop-jet[j]) < r[j] {
-				gaps = append(gaps, math.Abs(stop-jet[j]))
+			if late := b.points.At(t.states)[j] > lateShare*t.p.Horizon; !late && t.stopRate()*math.Abs(stop-jet[j]) < r[j] {
+				gaps, costs = append(gaps, math.Abs(stop-jet[j])), append(costs, r[j])
 			}
 		}
 	}
 	if slices.Sort(gaps); len(gaps) > 0 {
-		c.design.Slack = gaps[int(covered*float64(len(gaps)))]
+		if c.waiting, _ = moments(costs); t.Given == nil {
+			c.design.Slack = gaps[int(covered*float64(len(gaps)))]
+		}
 	}
 }
 

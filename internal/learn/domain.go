@@ -55,6 +55,8 @@ type domain struct {
 	axes     []axis
 	bounded  bool
 	probes   [][]float64
+	reach    float64       // the share of the way from rest to the starts that points are drawn in
+	rest     []float64     // where paths settle, if the fit starts from a linearization there
 	ending   *expr.Machine // whether the process is over, and what is then paid
 	slopes   *expr.Machine // by end, as 2·state + side: the value's, where that reflects
 	columns  nn.Columns
@@ -63,7 +65,7 @@ type domain struct {
 
 func newDomain(b *budget, p *problem.Problem, probes [][]float64, rng *rand.Rand) (*domain, error) {
 	over, amount := p.Termination()
-	d := &domain{p: p, bounded: true, probes: probes, columns: nn.NewColumns(len(p.Vars()))}
+	d := &domain{p: p, bounded: true, reach: 1, probes: probes, columns: nn.NewColumns(len(p.Vars()))}
 	d.canceled = func() bool { return b.ctx.Err() != nil }
 	d.ending = expr.Compile(expr.Varying(pointVars(p)...), []*expr.Node{over, p.OrStop(amount)}).Machine()
 	slopes := slices.Repeat([]*expr.Node{p.Graph.Const(0)}, 2*len(p.States))

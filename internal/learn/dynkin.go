@@ -35,6 +35,9 @@ type path struct {
 	outcome
 }
 
+// fallenShare is the share of its value beyond which a path's bound shows that the plant has fallen.
+const fallenShare = 2
+
 // A push is how far a reflection has moved one state.
 type push struct {
 	state int
@@ -79,7 +82,9 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 			return nil
 		}
 		for _, p := range live {
-			if visited != nil && p.lost == 0 && p.rng.IntN(step+1) < denseSteps && t.near(p.before, visitReach) {
+			// A start that is far from the value lets an unstable plant fall, and nothing can be learned from what follows.
+			fell := c.design.Fastest > 0 && p.bound > fallenShare*max(math.Abs(p.value), c.scale)
+			if visited != nil && p.lost == 0 && !fell && p.rng.IntN(step+1) < denseSteps && t.near(p.before, visitReach) {
 				visited.offer(p.before, math.Abs(p.residual))
 			}
 		}

@@ -11,10 +11,10 @@ import (
 
 // A family is a kind of network, in sizes that can be grown into one another.
 type family struct {
-	name  string
-	takes kind
-	suits func(p *problem.Problem) bool // nil for every problem
-	sizes func(p *problem.Problem, inputs []feature) []nn.Shape
+	name         string
+	takes, needs kind                          // of features
+	suits        func(p *problem.Problem) bool // nil for every problem
+	sizes        func(p *problem.Problem, inputs []feature) []nn.Shape
 }
 
 const (
@@ -25,7 +25,8 @@ const (
 // families lists them in the order in which they are tried, cheapest first.
 var families = []family{
 	{name: "radial polynomial", takes: clock | radius, sizes: polynomial},
-	{name: "payoff", takes: clock | mode | payoff, sizes: dense},
+	{name: "payoff", takes: clock | mode | payoff, needs: payoff, sizes: dense},
+	{name: "rivals", takes: clock | mode | payoff | rival, needs: rival, sizes: dense},
 	{name: "radial", takes: summary, sizes: dense},
 	{name: "quadratic", takes: clock | mode | scalar | member, sizes: polynomial},
 	{name: "pooled", takes: summary | pooled | scalar, sizes: dense, suits: hasSites},
@@ -179,7 +180,8 @@ func local(shared bool) func(*problem.Problem, []feature) []nn.Shape {
 // It leaves out features that are constant or repeat an earlier one.
 func (t *trainer) design(a Ansatz, f family, points [][]float64) (Design, []size) {
 	d := Design{Ansatz: a, Family: f.name, Gain: t.gain}
-	if f.suits != nil && !f.suits(t.p) || f.takes&(radius|scalar) == 0 && len(a.derived) == 0 {
+	if f.suits != nil && !f.suits(t.p) ||
+		f.needs != 0 && !slices.ContainsFunc(a.derived, func(x feature) bool { return x.kind == f.needs }) {
 		return d, nil
 	}
 	var taken []feature

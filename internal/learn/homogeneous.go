@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/gibbs"
 	"github.com/lehr-solver/lehr/internal/nn"
@@ -12,9 +14,11 @@ import (
 )
 
 const (
-	mostScaledNames = 6    // actions, of which each may or may not scale with the states
-	sameShare       = 1e-9 // up to which two numbers are the same
-	decades         = 40   // on either side of 1, among which the size of a homogeneous start is sought
+	mostScaledNames = 6     // actions, of which each may or may not scale with the states
+	concave         = 0.999 // a power below this is that of a utility
+	riches          = 1e15  // a multiple of wealth beside which any income vanishes
+	sameShare       = 1e-9  // up to which two numbers are the same
+	decades         = 40    // on either side of 1, among which the size of a homogeneous start is sought
 )
 
 // homogeneous returns the ansatz of a value that is a power or the logarithm of wealth, times or plus a function of ratios.
@@ -25,25 +29,33 @@ func (t *trainer) homogeneous() (a Ansatz, ok bool) {
 	p := t.p
 	var all []int
 	for i, s := range p.States {
-		if s.Log && s.Ends[0].Kind == problem.Open && s.Ends[1].Kind == problem.Open {
+		if s.Range[0] >= 0 && s.Ends[1].Kind == problem.Open {
 			all = append(all, i)
 		}
 	}
 	if a = t.ansatz; len(all) == 0 || a.Formulas != nil || len(a.amounts(p)) > 0 || p.Horizon > 0 && !a.Terminal || t.tau > 0 {
 		return a, false
 	}
-	for _, states := range append([][]int{all}, slices.Collect(slices.Chunk(all[:min(len(all), mostScaledNames)], 1))...) {
-		if a.Power, ok = t.degree(states); ok {
+	sets := append([][]int{all}, slices.Collect(slices.Chunk(all[:min(len(all), mostScaledNames)], 1))...)
+	for _, states := range sets {
+		plain := func(i int) bool { return !p.States[i].Log || p.States[i].Ends[0].Kind != problem.Open }
+		if power, ok := t.degree(states, 1); ok && !slices.ContainsFunc(states, plain) {
 			a.Scaled = states
-			return t.withMultiple(a)
+			return t.withMultiple(a, states[0], 0, power)
+		}
+	}
+	// With an income the symmetry holds only for the rich. It is still the one start from which anybody would consume.
+	for _, states := range sets {
+		if power, ok := t.degree(states, riches); ok && power < concave && p.Horizon == 0 {
+			return t.withMultiple(a, states[0], t.axes[states[0]].from(t.axes[states[0]].center), power)
 		}
 	}
 	return a, false
 }
 
 // degree returns the power by which the amounts grow when some states and some of the actions are doubled, if the dynamics
-// only scale with them. It is 0 for a logarithm.
-func (t *trainer) degree(states []int) (power float64, ok bool) {
+// only scale with them. It is 0 for a logarithm. They are doubled from some multiple of their usual size.
+func (t *trainer) degree(states []int, size float64) (power float64, ok bool) {
 	p, amounts := t.p, []*expr.Node{t.p.Running}
 	if p.Horizon > 0 {
 		amounts = append(amounts, p.Terminal)
@@ -80,19 +92,20 @@ func (t *trainer) degree(states []int) (power float64, ok bool) {
 	for j := range in.Span(first, in.Count()) {
 		in[first*nn.Block+j] = (1 + t.rng.Float64()) / 4
 	}
-	run := func(in nn.Columns) []float64 { return slices.Concat(machine.Run(nn.Block, appendColumns(nil, in))...) }
-	before, paid := run(in), len(amounts)*nn.Block
+	paid := len(amounts) * nn.Block
 	for choice := range 1 << min(len(p.ActionNames), mostScaledNames) {
-		doubled := slices.Clone(in)
-		for _, i := range states {
-			vec.Axpy(doubled.At(i), 1, in.At(i))
+		scaled := func(by float64) []float64 {
+			in := slices.Clone(in)
+			for _, i := range states {
+				floats.Scale(by, in.At(i))
+			}
+			for k, name := range p.ActionNames {
+				floats.Scale(math.Pow(by, float64(choice>>k&1)), in.Span(first+name.First, first+name.First+name.Size))
+			}
+			return slices.Concat(machine.Run(nn.Block, appendColumns(nil, in))...)
 		}
-		for k, name := range p.ActionNames {
-			lo, hi := first+name.First, first+name.First+name.Size
-			vec.Axpy(doubled.Span(lo, hi), float64(choice>>k&1), in.Span(lo, hi))
-		}
-		after := run(doubled)
-		if !slices.EqualFunc(before[paid:], after[paid:], alike) {
+		before, after := scaled(size), scaled(2*size)
+		if !slices.EqualFunc(before[paid:], after[paid:], func(a, b float64) bool { return alike(a, b) || size > 1 && math.Abs(a-b) < sameShare }) {
 			continue
 		}
 		factor := vec.Largest(after[:paid]) / vec.Largest(before[:paid])
@@ -110,16 +123,20 @@ func (t *trainer) degree(states []int) (power float64, ok bool) {
 
 func alike(a, b float64) bool { return a == b || math.Abs(a-b) <= sameShare*math.Abs(a) }
 
-// withMultiple gives a homogeneous ansatz its start.
-func (t *trainer) withMultiple(a Ansatz) (Ansatz, bool) {
-	p, first := t.p, a.Scaled[0]
-	if p.Horizon > 0 && (a.Power == 0 || !p.Terminal.Is(0)) {
-		return a, a.Power != 0 // the multiple of a logarithm changes with time, and N must see wealth to follow it
+// withMultiple gives a homogeneous ansatz its start, which is a power of one state plus a number.
+func (t *trainer) withMultiple(a Ansatz, first int, plus, power float64) (Ansatz, bool) {
+	p, center := t.p, t.centerPoint()
+	logarithm := expr.Apply(expr.Log, p.States[first].Var.Plus(plus).Scale(1/(center[first]+plus)))
+	unit := expr.Apply(expr.Exp, logarithm.Scale(power))
+	switch {
+	case p.Horizon > 0 && power == 0: // the multiple of a logarithm changes with time, and N must see wealth to follow it
+		return a, false
+	case p.Horizon > 0 && !p.Terminal.Is(0):
+		return a.with(p, p.Graph.Const(0), unit)
 	}
-	shape, center := a.unit(p), t.centerPoint()
-	doubled := slices.Clone(center)
-	if doubled[first] *= 2; a.Power == 0 {
-		shape = offset(p.States[first], a.Center[first])
+	shape, doubled := unit, slices.Clone(center)
+	if doubled[first] *= 2; power == 0 {
+		shape = logarithm
 	}
 	c := t.polynomial(t.ansatz, []*expr.Node{shape}, [][]int{{0}})
 	blocks := newBlocks([][]float64{center, doubled}, 1)
@@ -127,14 +144,14 @@ func (t *trainer) withMultiple(a Ansatz) (Ansatz, bool) {
 	misfit := func(multiple float64) float64 {
 		c.net = c.net.With([]float64{multiple})
 		r := t.residuals(c, blocks)
-		if a.Power == 0 {
+		if power == 0 {
 			return r[1] - r[0]
 		}
 		return r[0]
 	}
 	// The value of a cost is convex in wealth, if anything is chosen.
 	sign := -1.0
-	if a.Power*(a.Power-1) > 0 {
+	if power*(power-1) > 0 {
 		sign = 1
 	}
 	for _, sign := range []float64{sign, -sign} {
@@ -150,7 +167,7 @@ func (t *trainer) withMultiple(a Ansatz) (Ansatz, bool) {
 					hi = middle
 				}
 			}
-			return a.with(p, shape.Mul(t.ansatz.factor(p)).Scale(lo))
+			return a.with(p, shape.Mul(t.ansatz.factor(p)).Scale(lo), unit)
 		}
 	}
 	return a, false

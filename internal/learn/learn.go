@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/lehr-solver/lehr/internal/fault"
 	"github.com/lehr-solver/lehr/internal/nn"
@@ -44,7 +43,7 @@ type Options struct {
 	Progress   func(string)
 
 	Given      *Field             // if set, only its error is estimated
-	Start      *Field             // if set, the fit goes on from it; it may be the value of a policy
+	Policy     *problem.Problem   // if set, the problem under a policy to start from
 	Violations []policy.Violation // conditions that must not hold anywhere in the domain
 }
 
@@ -57,9 +56,6 @@ type Result struct {
 	Iterations int
 	Short      string           // why it is short of the tolerance, if it is
 	Reason     shortfall.Reason // the kind of Short
-
-	// Bounds holds, by start, the dual bound and the cost of the policy. It is nil unless there is a choice to stop.
-	Bounds [][2]float64
 
 	axes   []axis
 	doubts []doubt // at the first Starts
@@ -120,11 +116,13 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 		}
 		t.assessGiven(o.Given)
 	case o.Method == Newton:
-		t.selectNetwork()
+		err = t.fitByNewton()
 	default:
 		t.actorCritic()
 	}
 	switch {
+	case err != nil:
+		return nil, err
 	case t.best == nil && t.overdue() != nil:
 		return nil, t.overdue()
 	case t.best == nil && t.refused != nil:
@@ -138,11 +136,6 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 		Field: &Field{Design: t.best.design, Weights: t.best.net.Weights, problem: p},
 		Error: t.best.error, Starts: reordered(p, t.testPoints, problemOrder), Iterations: t.steps,
 		Scale: t.best.scale, axes: t.axes, doubts: t.best.doubts, bound: t.best.bound,
-	}
-	if p.Stop != nil || slices.ContainsFunc(p.Events, func(m *problem.Move) bool { return m.Stop != nil }) {
-		for _, d := range t.best.doubts {
-			result.Bounds = append(result.Bounds, [2]float64{d.lower, d.upper})
-		}
 	}
 	if !t.met() {
 		result.Reason = t.reason
@@ -167,26 +160,21 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 	if t.Pool.Workers() > t.memory.workers {
 		t.Pool = par.New(t.memory.workers)
 	}
-	t.squares.Pool = t.Pool
 	if t.domain, err = newDomain(b, p, o.Probes, t.rng); err != nil {
 		return nil, err
 	}
 	if o.Given != nil && o.Given.Design.Local {
 		t.localize(o.Given.Design.Center)
 	}
-	if err := cmp.Or(t.checkMethod(), t.compileRules(t.memory.anneals), t.overdue()); err != nil {
+	if err := cmp.Or(t.checkMethod(), t.compile(p), t.overdue()); err != nil {
 		return nil, err
-	}
-	n, step := len(p.States), t.newPathStep(p)
-	for range t.Pool.Workers() {
-		t.choosers, t.walkers = append(t.choosers, t.chooser(0)), append(t.walkers, newWalker(step, len(p.Vars())))
 	}
 	if t.seen = t.cover(t.rng, t.memory.sample); len(t.seen) == 0 {
 		return nil, fault.New("the starting points lie outside the domain")
 	}
 	const keptOneIn = 4 // of those points keep the time at which they start; the others are spread over the horizon
 	for _, point := range t.seen[:len(t.seen)-len(t.seen)/keptOneIn] {
-		point[n] = p.Horizon * t.rng.Float64()
+		point[t.states] = p.Horizon * t.rng.Float64()
 	}
 	t.testPoints = t.chooseTestPoints()
 	if err := t.overdue(); err != nil {
@@ -196,12 +184,27 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 	return t, cmp.Or(t.checkViolations(), t.checkFinite(), t.overdue())
 }
 
+// compile prepares the workers for the equation, which is that of p.
+func (t *trainer) compile(p *problem.Problem) error {
+	if err := t.compileRules(t.memory.anneals); err != nil {
+		return err
+	}
+	step := t.newPathStep(p)
+	for range t.Pool.Workers() {
+		t.choosers, t.walkers = append(t.choosers, t.chooser(0)), append(t.walkers, newWalker(step, len(p.Vars())))
+	}
+	t.squares.Pool = t.Pool
+	return nil
+}
+
 // assessGiven estimates the error of a field that was fitted before.
 func (t *trainer) assessGiven(f *Field) {
 	design := f.Design
 	_ = design.bind(t.p) // NewField has read the formulas
 	rule := newChainRule(t.p, &design, 2, t.pairs)
-	t.validate(&candidate{design: design, net: rule.layout.With(f.Weights), evaluators: rule.evaluators(t.Pool), seen: t.seen})
+	c := &candidate{design: design, net: rule.layout.With(f.Weights), evaluators: rule.evaluators(t.Pool), seen: t.seen}
+	t.setSlack(c)
+	t.validate(c)
 	t.reason, t.short = shortfall.Work, "the saved network is no better than that"
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/nn"
 	"github.com/lehr-solver/lehr/internal/par"
 	"github.com/lehr-solver/lehr/internal/policy"
+	"github.com/lehr-solver/lehr/internal/problem"
 )
 
 // How the errors at new points are found.
@@ -84,12 +85,36 @@ func (r *Result) ProbeErrors(_ context.Context, _ *par.Pool, n int, columns [][]
 	partials []policy.Partial) ([][]float64, error) {
 	doubts := slices.Repeat([]doubt{{error: r.Error, bound: r.bound}}, n)
 	for j := range doubts {
-		point := rowOf(columns, j)
-		if k := slices.IndexFunc(r.Starts[:len(r.doubts)], func(start []float64) bool { return slices.Equal(start, point) }); k >= 0 {
-			doubts[j].error, doubts[j].bound = min(r.doubts[k].error, r.Error), r.doubts[k].bound
+		if d, ok := r.doubtAt(rowOf(columns, j)); ok {
+			doubts[j].error, doubts[j].bound = min(d.error, r.Error), d.bound
 		}
 	}
 	return errorColumns(r.axes, ownOrder(r.Field.problem, columns), doubts, partials), nil
+}
+
+// doubtAt returns what the fit's paths say of a point, if any started there.
+func (r *Result) doubtAt(point []float64) (doubt, bool) {
+	if k := slices.IndexFunc(r.Starts[:len(r.doubts)], func(start []float64) bool { return slices.Equal(start, point) }); k >= 0 {
+		return r.doubts[k], true
+	}
+	return doubt{}, false
+}
+
+// BoundsAt returns the dual bound and the policy's own value at the probes, in the model's sign and in ascending order.
+// It returns nil unless the problem has a choice to stop, and paths gave both at each probe.
+func (r *Result) BoundsAt(probes [][]float64) (bounds [][2]float64) {
+	p := r.Field.problem
+	if p.Stop == nil && !slices.ContainsFunc(p.Events, func(m *problem.Move) bool { return m.Stop != nil }) {
+		return nil
+	}
+	for _, point := range probes {
+		d, ok := r.doubtAt(point)
+		if !ok || !finite(d.lower, d.upper) {
+			return nil
+		}
+		bounds = append(bounds, [2]float64{min(p.Sign*d.lower, p.Sign*d.upper), max(p.Sign*d.lower, p.Sign*d.upper)})
+	}
+	return bounds
 }
 
 // An Assessor estimates the error of a learned value at any point, as a fit does at its probes: by the residual of the

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -17,6 +18,8 @@ const (
 
 	// The inertia is at least this many times the rate at which a mode grows, so that the mode's cost triples in a step.
 	inertiaPerGrowth = 3
+	// A step after which the closed loop is that much faster than it and the inertia were is taken again, with so much more inertia.
+	mostSpeedup, retreat = 4, 16
 )
 
 // generator returns the matrix that takes the low coefficients of a value to those of its residual, under the policy of the
@@ -65,14 +68,20 @@ func addToDiagonal(a *mat.Dense, x float64) {
 // Control 13, 1968).
 func (s *stencil) stationary() []float64 {
 	n, value := s.states, make([]float64, s.c.net.Size())
-	inertia, lastChange := 0.0, math.Inf(1)
+	inertia, lastRadius, lastChange := 0.0, 0.0, math.Inf(1)
+	var last []float64
 	for step := 0; step < mostRiccatiSteps && s.ctx.Err() == nil; step++ {
 		r := s.residual(value)
 		loops, abscissa, radius := s.closedLoops()
-		if step == 0 {
+		switch {
+		case step == 0:
 			inertia = 2 * radius
+		case !(radius <= mostSpeedup*(inertia+lastRadius)): // the step was too long, and may have driven actions to their bounds
+			copy(value, last)
+			inertia, lastChange = retreat*inertia, math.Inf(1)
+			continue
 		}
-		inertia = max(inertia/2, inertiaPerGrowth*abscissa)
+		inertia, lastRadius, last = max(inertia/2, inertiaPerGrowth*abscissa), radius, slices.Clone(value)
 		change := make([]float64, s.lows(), len(value))
 		for _, a := range loops {
 			q, k := mat.NewDense(n, n, nil), len(change)

@@ -3,23 +3,25 @@ package learn
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/lehr-solver/lehr/internal/nn"
 )
 
 // How points are drawn.
 const (
-	jumpScales  = 2    // the longest random move, in scales of the domain
-	startSpread = 0.7  // the longest move from a starting point, in an unbounded domain
-	fewStates   = 3    // up to which a uniform point is often near the center
-	strongPulls = 0.1  // the share of points whose distance from the center is scaled by a uniform number
-	allPulls    = 0.7  // with those for which it is scaled by the root of one
-	atTimeZero  = 0.05 // the odds of a point at t = 0, where the probes usually are
-	guessedSize = 0.5  // the scale of a state that starts at one point, as a share of it
-	drawsAtOnce = 4    // a round of draws asks for one in so many of the points wanted
-	drawRounds  = 4000 // of draws, after which points count as very rare
-	emptyRounds = 100  // after which none at all means that there are none
-	bisections  = 32   // of a segment that leaves the domain
+	jumpScales    = 2    // the longest random move, in scales of the domain
+	startSpread   = 0.7  // the longest move from a starting point, in an unbounded domain
+	settledSpread = 0.4  // the same, where paths settle
+	fewStates     = 3    // up to which a uniform point is often near the center
+	strongPulls   = 0.1  // the share of points whose distance from the center is scaled by a uniform number
+	allPulls      = 0.7  // with those for which it is scaled by the root of one
+	atTimeZero    = 0.05 // the odds of a point at t = 0, where the probes usually are
+	guessedSize   = 0.5  // the scale of a state that starts at one point, as a share of it
+	drawsAtOnce   = 4    // a round of draws asks for one in so many of the points wanted
+	drawRounds    = 4000 // of draws, after which points count as very rare
+	emptyRounds   = 100  // after which none at all means that there are none
+	bisections    = 32   // of a segment that leaves the domain
 )
 
 // start draws a point from the law that the model's `start` keys give. Other states are uniform, or those of a probe.
@@ -48,6 +50,24 @@ func (d *domain) start(rng *rand.Rand) []float64 {
 	return point
 }
 
+// nearStart draws a point around a start. Where paths settle, it is on the way there: a plant that can be saved from the
+// starts may be lost from a little further out.
+func (d *domain) nearStart(rng *rand.Rand) []float64 {
+	if d.rest == nil {
+		return d.jitter(rng, d.start(rng), startSpread*rng.Float64())
+	}
+	return d.towardRest(d.jitter(rng, d.start(rng), settledSpread*rng.Float64()), d.reach*math.Sqrt(rng.Float64()))
+}
+
+// towardRest returns a point that is some share as far from where paths settle as the given one.
+func (d *domain) towardRest(point []float64, share float64) []float64 {
+	point = slices.Clone(point)
+	for i, a := range d.axes {
+		point[i] = a.from(a.to(d.rest[i]) + share*(a.to(point[i])-a.to(d.rest[i])))
+	}
+	return point
+}
+
 // candidates draws points of the box. In many dimensions a uniform point is always far from the center, so most are
 // pulled toward it; that also finds a ball, which fills next to none of its box.
 func (d *domain) candidates(rng *rand.Rand, count int) [][]float64 {
@@ -58,7 +78,7 @@ func (d *domain) candidates(rng *rand.Rand, count int) [][]float64 {
 			point = append(point, r.Values[rng.IntN(len(r.Values))])
 		}
 		if !d.bounded {
-			point = d.jitter(rng, d.start(rng), startSpread*rng.Float64())
+			point = d.nearStart(rng)
 		}
 		if u := rng.Float64(); len(d.axes) > fewStates && u < strongPulls {
 			pull = rng.Float64()

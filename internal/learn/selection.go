@@ -40,6 +40,7 @@ const (
 	growRate      = 0.75 // above it, a network grows
 	stalledRate   = 0.85 // above it, a network is retired if growing did not help
 	usefulGrowth  = 0.8  // which it did if it cut the bound by this factor
+	hopelessRatio = 100  // a network whose bound is still so many times the best after three rounds is retired
 	clearProgress = 0.95 // a round that does not cut the bound by this factor is idle
 )
 
@@ -91,15 +92,32 @@ func (t *trainer) stepWork(s size) float64 {
 	return float64(baseRows(s.weights)) * float64(perRow)
 }
 
-// selectNetwork tries each family briefly, and gives the other rounds to the candidate with the best forecast. A costly
-// family waits until as much work has gone into the leader, unless that has stalled.
-func (t *trainer) selectNetwork() {
+// fitByNewton finds what starts it can, and then selects a network.
+func (t *trainer) fitByNewton() error {
 	starts := t.chooseStarts(true)
 	if t.best == nil && (!t.bounded && t.p.Horizon > 0 || t.ansatz.Formulas != nil) { // the paths of G's own policy show how far the state spreads
 		t.validateStart(t.ansatz)
 	}
-	waiting := t.untriedFamilies(starts)
 	var active []*candidate
+	if t.Policy != nil && !t.done() {
+		c, err := t.followPolicy(starts)
+		if err != nil {
+			return err
+		}
+		t.round(c)
+		active = append(active, c)
+	} else if c := t.growRegion(starts[0]); c != nil {
+		t.validate(c)
+		active = append(active, c)
+	}
+	t.selectNetwork(starts, active)
+	return nil
+}
+
+// selectNetwork tries each family briefly, and gives the other rounds to the candidate with the best forecast. A costly
+// family waits until as much work has gone into the leader, unless that has stalled.
+func (t *trainer) selectNetwork(starts []Ansatz, active []*candidate) {
+	waiting := t.untriedFamilies(starts)
 	for !t.done() {
 		active = slices.DeleteFunc(active, func(c *candidate) bool { return c.retired })
 		var next *candidate
@@ -147,7 +165,7 @@ func (t *trainer) forecast(c *candidate) float64 {
 // schedule returns the strength of the relaxation in each step of a candidate's next round.
 func (t *trainer) schedule(c *candidate) []float64 {
 	switch {
-	case c.rounds == 0 && c.design.started():
+	case c.rounds == 0 && c.warm():
 		return slices.Concat(easing, make([]float64, shortRound))
 	case c.rounds == 0 && t.endless():
 		return slices.Concat(slowAnnealing, make([]float64, shortRound))
@@ -161,6 +179,10 @@ func (t *trainer) schedule(c *candidate) []float64 {
 
 // round trains a candidate for a few steps, validates it, and decides whether to retire it.
 func (t *trainer) round(c *candidate) {
+	if c.rounds == 0 && !c.taught {
+		t.activate(c)
+		t.imitate(c)
+	}
 	schedule := t.schedule(c)
 	if t.activate(c); c.rounds > 1 && c.rate > growRate && len(c.larger) > 0 && t.fits(c.larger[0], true) {
 		t.grow(c)
@@ -180,7 +202,9 @@ func (t *trainer) round(c *candidate) {
 	t.setSlack(c)
 	t.validate(c)
 	stalled := c.rate > stalledRate && c.leastBound > usefulGrowth*c.beforeGrow && c.design.Family != denseFamily.name
-	c.retired = stalled || c.idle >= idleBeforeRetire || c.idle > 0 && c.polynomial()
+	leads := t.best != nil && c.leastBound <= t.best.bound && len(c.larger) > 0
+	hopeless := t.best != nil && c.rounds > 2 && c.leastBound > hopelessRatio*t.best.bound
+	c.retired = stalled && !leads || hopeless || c.idle >= idleBeforeRetire || c.idle > 0 && c.polynomial()
 }
 
 // track updates a candidate's rate from its latest assessment.

@@ -13,6 +13,7 @@ import (
 
 const (
 	mostKinks    = 4    // that get features of their own
+	mostRivals   = 12   // in a maximum, likewise
 	leastLeft    = 1e-6 // the share of the horizon that is added to the time left, so that no width is 0
 	stopWidth    = 0.1  // over which an amount for stopping is smoothed if there is no horizon, in scales of the first state
 	nearestOneIn = 4    // of the points, those nearest to a kink measure its noise
@@ -29,6 +30,7 @@ type smoother struct {
 	root     *expr.Node // of the time
 	smooth   func(*expr.Node) *expr.Node
 	features [][]*expr.Node // by kink
+	chances  []*expr.Node
 }
 
 func (d *domain) newSmoother(points [][]float64, time *expr.Node) *smoother {
@@ -110,13 +112,19 @@ func (s *smoother) greatest(all []*expr.Node) *expr.Node {
 		for _, n := range all[1:] {
 			most = most.Add(width.Mul(expr.Apply(expr.Softplus, s.smooth(n).Sub(most).Div(width))))
 		}
-		if prices {
-			return expr.Apply(expr.Exp, most)
-		}
 		return most
 	}
-	s.features = append(s.features, []*expr.Node{soft(1).Sub(soft(0.5)), soft(2).Sub(soft(1))})
-	return soft(1)
+	level := func(n *expr.Node) *expr.Node {
+		if prices {
+			return expr.Apply(expr.Exp, n)
+		}
+		return n
+	}
+	s.features = append(s.features, []*expr.Node{level(soft(1)).Sub(level(soft(0.5))), level(soft(2)).Sub(level(soft(1)))})
+	for _, n := range all[:min(len(all), mostRivals)] { // the chance of each to be the greatest
+		s.chances = append(s.chances, expr.Apply(expr.Exp, s.smooth(n).Sub(soft(1.5)).Div(s.root.Scale(1.5*softShare*deviation))))
+	}
+	return level(soft(1))
 }
 
 // deviation returns the rate at which noise moves an expression near its zeros. It is NaN if that is 0, or up to the actions.
@@ -161,6 +169,11 @@ func (d *domain) withPayoffs(a Ansatz, points [][]float64) Ansatz {
 		}
 		add(s.root)
 		add(slices.Concat(s.features[:min(len(s.features), mostKinks)]...)...)
+		first := len(derived)
+		add(s.chances[:min(len(s.chances), mostRivals)]...)
+		for k := first; k < len(derived); k++ {
+			derived[k].kind = rival
+		}
 		return all
 	}
 	left := p.Time.Neg().Plus(p.Horizon)
@@ -192,7 +205,7 @@ func (d *domain) withPayoffs(a Ansatz, points [][]float64) Ansatz {
 		add(next)
 		add(smoothed(next.Sub(p.Time), stops...)...)
 	}
-	if with, ok := a.with(p, start, derived...); ok && len(derived) > 0 {
+	if with, ok := a.with(p, start, p.Graph.Const(1), derived...); ok && len(derived) > 0 {
 		return with
 	}
 	return a

@@ -28,7 +28,7 @@ func (t *trainer) linearized() (a Ansatz, center []float64, unstable, ok bool) {
 		_, form := quadraticForm(p.Terminal, states, nil)
 		quadratic = len(form) > 0
 	}
-	if !quadratic || terms > mostQuadraticTerms || a.Formulas != nil || len(a.Scaled) > 0 || p.Horizon > 0 && !a.Terminal ||
+	if !quadratic || terms > mostQuadraticTerms || a.Formulas != nil || p.Horizon > 0 && !a.Terminal ||
 		p.Horizon == 0 && p.Discount.Is(0) {
 		return a, nil, false, false
 	}
@@ -45,7 +45,12 @@ func (t *trainer) linearized() (a Ansatz, center []float64, unstable, ok bool) {
 	if coefficient == nil {
 		return a, nil, false, false
 	}
-	a, ok = a.with(p, s.formula(center, coefficient))
+	// D grows as the start does, so that N is a relative correction, and stays one where it has seen no points.
+	_, _, a.Fastest = s.closedLoops()
+	a.start = s.formula(center, coefficient)
+	base := a.base(p)
+	level := base.Scale(1 / (rootMeanSquare(t.evaluate(t.testPoints, base)[0]) + tiny))
+	a, ok = a.with(p, a.start, expr.Apply(expr.Sqrt, level.Mul(level).Plus(1)))
 	return a, center, unstable, ok
 }
 
@@ -80,18 +85,19 @@ func (t *trainer) chooseStarts(wanted bool) []Ansatz {
 		return []Ansatz{plain}
 	}
 	whole, axes, seen, testPoints := *t.domain, slices.Clone(t.axes), t.seen, t.testPoints
+	t.rest = slices.Clone(center)
 	if a.Local = len(a.amounts(t.p)) > 0; a.Local {
 		for i := range a.Center {
 			center[i] = t.axes[i].to(center[i])
 		}
 		a.Center = center[:t.states]
 		t.localize(center)
-		if t.seen = t.cover(t.rng, t.memory.sample); len(t.probes) == 0 {
+		if len(t.probes) == 0 {
 			t.testPoints = t.chooseTestPoints()
 		}
 	}
 	var c *candidate
-	if len(t.seen) > 0 {
+	if t.seen = t.cover(t.rng, t.memory.sample); len(t.seen) > 0 {
 		c = t.validateStart(a)
 	}
 	wanted = wanted && c != nil && (unstable || c.bound < trustedBound*c.scale)

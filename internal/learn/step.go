@@ -15,12 +15,16 @@ import (
 
 // The length of a path's steps.
 const (
-	driftPerStep     = 0.1  // how far the drift may move the state, in scales of the domain
-	variancePerStep  = 0.04 // the variance that the noise may add, in those scales squared
-	jumpsPerStep     = 0.2  // the most rate of all jumps times Δt
-	discountPerStep  = 0.05 // the most discount rate times Δt
-	stepsPerHorizon  = 32   // the fewest steps from 0 to the horizon
-	fastestAxisShare = 0.25 // the state counts as moving at least at this share of its fastest axis's speed, or variance
+	driftPerStep      = 0.1  // how far the drift may move the state, in scales of the domain
+	variancePerStep   = 0.04 // the variance that the noise may add, in those scales squared
+	jumpsPerStep      = 0.2  // the most rate of all jumps times Δt
+	closedLoopPerStep = 0.5  // the most rate of the fastest mode times Δt
+	thresholdShare    = 0.25 // of the time that noise needs to reach the threshold for stopping
+	dualMargin        = 4    // in slacks: until waiting has cost this much, a later stop may still be the best in hindsight
+	shortestShare     = 0.01 // those three shorten a step to no less than this share
+	discountPerStep   = 0.05 // the most discount rate times Δt
+	stepsPerHorizon   = 32   // the fewest steps from 0 to the horizon
+	fastestAxisShare  = 0.25 // the state counts as moving at least at this share of its fastest axis's speed, or variance
 
 	// In many dimensions one step takes every path about equally far from its start, over whatever lies between.
 	// So this many first steps are short, each twice the last.
@@ -129,7 +133,11 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 		for _, m := range chooser.jumpers {
 			jumps += m.rate[j]
 		}
-		if !t.beginStep(p, terms[j:], w.r[j], gap, jumps, step) {
+		longest := min(jumpsPerStep/jumps, closedLoopPerStep/c.design.Fastest)
+		if c.waiting > 0 && (!p.stopped || p.sum-p.dual < dualMargin*c.design.Slack*p.weight) {
+			longest = min(longest, thresholdShare*max(gap, c.design.Slack)/c.waiting)
+		}
+		if !t.beginStep(p, terms[j:], w.r[j], gap, longest, step) {
 			continue
 		}
 		w.moving, w.dt[j] = append(w.moving, j), p.dt
@@ -180,12 +188,13 @@ func (w *walker) land(p *path, k int, m *problem.Move) {
 }
 
 // beginStep chooses the length of a path's step, moves its clock, and adds the residual r to its integral. It reports false if
-// the path is lost. Term k of its point is lane[k*nn.Block], gap is what stopping would lose, and jumps is their rate.
-func (t *trainer) beginStep(p *path, lane []float64, r, gap, jumps float64, step int) bool {
+// the path is lost. Term k of its point is lane[k*nn.Block], gap is what stopping would lose, and longest limits the step.
+func (t *trainer) beginStep(p *path, lane []float64, r, gap, longest float64, step int) bool {
 	speed, spread := t.crossingRates(p.point, lane)
 	now := &p.point[t.states]
-	date, longest := t.nextMoment(*now)
-	dt := min(t.timeStep(speed, spread, lane), jumpsPerStep/jumps, longest) * (0.5 + p.rng.Float64())
+	date, toward := t.nextMoment(*now)
+	usual := t.timeStep(speed, spread, lane)
+	dt := min(usual, max(longest, shortestShare*usual), toward) * (0.5 + p.rng.Float64())
 	if step < rampSteps {
 		dt = math.Ldexp(dt, step-rampSteps)
 	}

@@ -23,7 +23,7 @@ const trustedBound = 0.5
 // The network is then pinned to what they say, and judged by as many others.
 const (
 	pinSteps      = 2    // that pin it
-	pinWeight = 128    // of the rows at the probes, of which there is one block
+	pinWeight     = 128  // of the rows at the probes, of which there is one block
 	noiseShare    = 0.55 // of the room that the tolerance leaves, the standard errors get this much
 	pathsPerRound = 1024 // an assessment may take so many more paths for each round that came before it
 )
@@ -126,7 +126,7 @@ func (t *trainer) adopt(c *candidate) {
 	if !finite(c.bound) {
 		return
 	}
-	if t.life, t.pushed = c.life, c.pushed; !t.endless() || c.bound < trustedBound*c.scale {
+	if t.life, t.pushed = c.life, c.pushed; !t.endless() || c.bound < trustedBound*c.scale || c.design.Fastest > 0 {
 		t.seen = c.seen
 	}
 	points := pick(t.rng, t.seen, t.memory.sample/2)
@@ -136,7 +136,11 @@ func (t *trainer) adopt(c *candidate) {
 	for j := range rest {
 		rest[j] -= parts[0][j]
 	}
-	if gain := (rootMeanSquare(rest) + c.bound) / rootMeanSquare(parts[1]); gain > 0 && finite(gain) {
+	bound := c.bound
+	if c.design.Fastest > 0 {
+		bound = min(bound, trustedBound*c.scale)
+	}
+	if gain := (rootMeanSquare(rest) + bound) / rootMeanSquare(parts[1]); gain > 0 && finite(gain) {
 		t.gain = gain
 	}
 }

@@ -195,7 +195,7 @@ func TestExplain(t *testing.T) {
 func TestWithPolicy(t *testing.T) {
 	p := mustCompile(t, `actions.v = { size = 2, range = [0, 1] }`, `actions.fixed = { values = [7] }`,
 		`dynamics.dx = "u*dt + v[1]*dW + v[2]*dB"`, `minimize.running = "u^2 + fixed"`)
-	q, err := p.WithPolicy([]string{"u=-sqrt(x), v=[0, max(x, 3)]"})
+	q, err := p.WithPolicy("CompareOptions.Policy", []string{"u=-sqrt(x), v=[0, max(x, 3)]"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -211,7 +211,7 @@ func TestWithPolicy(t *testing.T) {
 		"u=x": "v has none", "u=v[1],v=0": "cannot depend on the action", "U=1": `did you mean "u"?`,
 		"-x": "NAME=VALUE", "u=1,u=2": "twice",
 	} {
-		_, err := p.WithPolicy([]string{rule})
+		_, err := p.WithPolicy("CompareOptions.Policy", []string{rule})
 		wantFault(t, err, words)
 	}
 }

@@ -83,7 +83,7 @@ func TestFaces(t *testing.T) {
 				t.Errorf("dx = %s: at u = %v the worst limit is %v", c.dx, u, worst)
 			}
 		}
-		if q, err := p.WithPolicy([]string{"u=0"}); err != nil || q.Faces()[0].Sticky != c.sticky {
+		if q, err := p.WithPolicy("CompareOptions.Policy", []string{"u=0"}); err != nil || q.Faces()[0].Sticky != c.sticky {
 			t.Errorf("dx = %s: a policy changes what the face does; the error is %v", c.dx, err)
 		}
 	}

@@ -11,12 +11,13 @@ import (
 )
 
 // WithPolicy returns the problem that remains when each action follows a rule such as "u=-x". It has no actions but an opponent's, and shares
-// the graph and the variables of p. One string may hold several rules between commas.
-func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
+// the graph and the variables of p. One string may hold several rules between commas. Faults name the option that gave them.
+func (p *Problem) WithPolicy(option string, rules []string) (_ *Problem, err error) {
 	defer fault.Catch(&err)
 	q := *p
+	q.option = option
 	q.policy, q.origins, q.checks = map[*expr.Node]*expr.Node{}, maps.Clone(p.origins), nil
-	assignments, err := Assignments("CompareOptions.Policy", rules...)
+	assignments, err := Assignments(option, rules...)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +31,7 @@ func (p *Problem) WithPolicy(rules []string) (_ *Problem, err error) {
 		} else if q.policy[x] == nil {
 			if a.Kind != gibbs.Finite || len(a.Values) > 1 {
 				name, _, _ := strings.Cut(x.Name, "[")
-				return nil, fault.New("CompareOptions.Policy needs a rule for each action, and %s has none", name)
+				return nil, fault.New("%s needs a rule for each action, and %s has none", option, name)
 			}
 			q.policy[x] = p.Graph.Const(a.Values[0])
 		}
@@ -55,7 +56,7 @@ func (p *Problem) withChoices(moves []*Move) (ruled []*Move) {
 		own.Choose = slices.Clone(m.Choose)
 		for k, a := range own.Choose {
 			if rule := p.policy[a.Vars[0]]; rule != nil {
-				only := nearestChoice(a, rule)
+				only := p.nearestChoice(a, rule)
 				own.Choose[k] = gibbs.Action{Kind: gibbs.Interval, Vars: a.Vars, Lo: only, Hi: only}
 			}
 		}
@@ -65,11 +66,11 @@ func (p *Problem) withChoices(moves []*Move) (ruled []*Move) {
 }
 
 // nearestChoice returns the value of a choice that is nearest to a rule.
-func nearestChoice(a gibbs.Action, rule *expr.Node) *expr.Node {
+func (p *Problem) nearestChoice(a gibbs.Action, rule *expr.Node) *expr.Node {
 	floor := func(n *expr.Node) *expr.Node { return expr.Apply(expr.Floor, n) }
 	switch {
 	case a.Kind == gibbs.Ball:
-		fault.Raise(fault.New("CompareOptions.Policy: the choice %s lies in a ball, and takes no rule", a.Vars[0].Name))
+		fault.Raise(fault.New("%s: the choice %s lies in a ball, and takes no rule", p.option, a.Vars[0].Name))
 	case a.Integer:
 		return floor(rule.Plus(0.5)).Min(floor(a.Hi)).Max(floor(a.Lo.Neg()).Neg())
 	case a.Kind == gibbs.Interval:
@@ -91,13 +92,13 @@ func (p *Problem) addRule(name, text string) {
 		known = append(known, Words(m.ChoiceNames)...)
 	}
 	if !slices.Contains(known, name) {
-		fault.Raise(fault.New("CompareOptions.Policy: the model has no action %q%s", name, fault.Choices(name, known)))
+		fault.Raise(fault.New("%s: the model has no action %q%s", p.option, name, fault.Choices(name, known)))
 	}
 	if strings.HasPrefix(p.names[name].key, "opponent.") {
-		fault.Raise(fault.New("CompareOptions.Policy: %s is the opponent's, who does its worst against the policy and takes no rule", name))
+		fault.Raise(fault.New("%s: %s is the opponent's, who does its worst against the policy and takes no rule", p.option, name))
 	}
 	vars := p.names[name].value.Nodes
-	s := parse(expr.Source{Label: "CompareOptions.Policy " + name, Text: text})
+	s := parse(expr.Source{Label: p.option + " " + name, Text: text})
 	v := fit(s, p.resolveLater(s, ofPoint, p.origins), len(vars))
 	for i, a := range vars {
 		p.policy[a] = v.At(i)

@@ -55,6 +55,7 @@ type Problem struct {
 	level     *expr.Node
 	clearance *expr.Node
 	policy    map[*expr.Node]*expr.Node
+	option    string // that gave the policy
 }
 
 // A Name is the modeler's name for Size consecutive variables.

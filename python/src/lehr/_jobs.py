@@ -48,6 +48,7 @@ class LearnOptions(Options, total=False):
     entropy: Entropy | None
     method: Literal["newton", "mirror", "ppo", "gradient"] | None
     critic: Literal["equation", "paths"] | None
+    policy: str | Mapping[str, str] | None
     seed: int | None
     iterations: int | None
 
@@ -69,8 +70,13 @@ def solve(problem: Problem, **options: Unpack[SolveOptions]) -> Solution:
 
 
 def learn(model: StrPath | Mapping[str, Any], **options: Unpack[LearnOptions]) -> Solution:
-    """Solve a model that has too many states for a grid, with a network."""
-    return _job(Solution, "learn", model, options)
+    """Solve a model that has too many states for a grid, with a network.
+
+    `policy` is one to start from, as {"u": "-x"} or "u=-x".
+    """
+    policy = options.get("policy")
+    rules = [{name: rule} for name, rule in policy.items()] if isinstance(policy, Mapping) else policy
+    return _job(Solution, "learn", model, {**options, "policy": None if rules is None else several(rules)})
 
 
 def flow(problem: Problem, schedule: str | float, *, diagnose: bool = False, **options: Unpack[DescentOptions]) -> Flow:
