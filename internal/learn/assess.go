@@ -13,9 +13,10 @@ type assessment struct {
 	bound float64 // the mean over all starts of a bound on that distance: what candidates are ranked by
 	life  float64 // the mean discounted length of a path
 
-	pushed float64     // how many scales it is reflected by, likewise
-	exited float64     // the share of paths that leave the domain
-	exits  [][]float64 // where they do
+	pushed     float64     // how many scales it is reflected by, likewise
+	slopeError float64     // as a share of the slope, in the directions of the noise
+	exited     float64     // the share of paths that leave the domain
+	exits      [][]float64 // where they do
 
 	doubts []doubt // at the first test points
 }
@@ -100,6 +101,7 @@ func (t *trainer) assess(ctx context.Context, c *candidate, count int, visited *
 		errors[k] = max(-below, above)
 		a.doubts = append(a.doubts, t.doubtOf(paths[k*each:][:each], size, a.bound))
 	}
+	a.slopeError = slopeError(paths[:len(starts)], each)
 	a.error, a.scale = rootMeanSquare(errors), rootMeanSquare(values[:len(starts)])
 	if len(t.probes) > 0 {
 		a.error, a.scale = slices.Max(errors), 0
@@ -138,6 +140,20 @@ func bracket(paths []outcome, size float64) (below, above, noise float64) {
 	}
 	below, above = end(dual, -1), end(excess, 1)
 	return below, above, noise
+}
+
+// slopeError takes paths in groups that share a start. The excess of a path differs from its mean by the martingale part of the
+// value's error, so its variance is to the quadratic variation of v as the squared error of the slope is to the squared slope.
+func slopeError(paths []outcome, each int) float64 {
+	excess, variance, variation := make([]float64, each), 0.0, 0.0
+	for group := range slices.Chunk(paths, each) {
+		for j, p := range group {
+			excess[j], variation = p.excess, variation+p.variation/float64(each)
+		}
+		_, sd := moments(excess)
+		variance += sd * sd
+	}
+	return math.Sqrt(variance / variation)
 }
 
 // refute holds an assessment against the best that any policy has achieved from each test point. A fit can settle on a root of

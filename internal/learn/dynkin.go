@@ -46,14 +46,15 @@ type push struct {
 
 // An outcome is what is kept of a path.
 type outcome struct {
-	value  float64   // v at the start
-	excess float64   // the integral of Dynkin's formula
-	dual   float64   // the same, for one who stops with foresight
-	bound  float64   // the same with absolute values
-	pushed float64   // the discounted sum of its pushes, in scales
-	exit   []float64 // where it left the domain, if it did
-	life   float64   // ∫ Γ dt
-	lost   float64   // the weight with which it ran away, or was given up
+	value     float64   // v at the start
+	excess    float64   // the integral of Dynkin's formula
+	dual      float64   // the same, for one who stops with foresight
+	bound     float64   // the same with absolute values
+	pushed    float64   // the discounted sum of its pushes, in scales
+	exit      []float64 // where it left the domain, if it did
+	variation float64   // the quadratic variation of Γv
+	life      float64   // ∫ Γ dt
+	lost      float64   // the weight with which it ran away, or was given up
 }
 
 // walk runs one path from each start under a candidate's policy, and appends their outcomes. It offers points along them

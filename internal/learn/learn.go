@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -97,6 +98,7 @@ type trainer struct {
 	best       *candidate // a copy, frozen when it was assessed
 	confirmed  bool       // whether best has its final assessment
 	work       float64    // multiplications so far, roughly
+	valueWork  float64    // those spent when the tolerance was first met
 	credit     float64    // those spent on the leader, less those spent on costly others
 	quickRatio float64    // a quick estimate of the error, over the final one
 }
@@ -215,5 +217,20 @@ func (t *trainer) done() bool {
 	if t.best == nil {
 		return t.overdue() != nil
 	}
-	return t.confirmed && t.met() || t.spent()
+	return t.confirmed && t.met() && t.steers() || t.spent()
+}
+
+// Actions follow the slope of v, which may be far less accurate than v if that varies little.
+const (
+	slopeTol  = 0.01 // the error of the slope that is sought, or half the root of the tolerance if that is more
+	slopeWork = 30   // for at most so many times the work that the value took
+)
+
+// steers reports whether the best candidate's slope is good enough for its actions, or has had its share of the work.
+func (t *trainer) steers() bool {
+	if t.valueWork == 0 {
+		t.valueWork = t.work
+	}
+	return len(t.p.Actions) == 0 || !finite(t.best.slopeError) || t.best.slopeError <= max(slopeTol, math.Sqrt(t.Tol)/2) ||
+		t.work > slopeWork*t.valueWork
 }

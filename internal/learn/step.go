@@ -11,6 +11,7 @@ import (
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/sde"
+	"github.com/lehr-solver/lehr/internal/vec"
 )
 
 // The length of a path's steps.
@@ -93,7 +94,7 @@ type walker struct {
 	points, draws, remembered nn.Columns
 	movers                    []*expr.Machine // of the landings
 	rows, in                  [][]float64
-	r, dt                     []float64
+	r, dt, variance           []float64
 	moving                    []int // the paths of the block that take this step
 }
 
@@ -101,6 +102,7 @@ func newWalker(step *pathStep, size int) *walker {
 	w := &walker{
 		pathStep: step, machine: step.program.Machine(), points: nn.NewColumns(size), draws: nn.NewColumns(step.motions),
 		remembered: nn.NewColumns(step.memory), r: make([]float64, nn.Block), dt: make([]float64, nn.Block),
+		variance: make([]float64, nn.Block),
 	}
 	for _, program := range step.landings {
 		w.movers = append(w.movers, program.Machine())
@@ -123,6 +125,11 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 	w.load(paths)
 	jet, terms := chooser.read(c.evaluators[worker], c.net, w.points, relaxation{})
 	residual(w.r, terms, jet)
+	clear(w.variance)
+	for k, pair := range t.pairs { // the terms hold half of each variance, and each covariance once
+		vec.SetProduct(w.dt, jet.At(1+pair[0]), jet.At(1+pair[1]))
+		vec.AddProduct(w.variance, w.dt, terms.At(t.second(k)))
+	}
 	w.moving = w.moving[:0]
 	for j, p := range paths {
 		gap, jumps := math.Inf(1), 0.0
@@ -141,6 +148,7 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 			continue
 		}
 		w.moving, w.dt[j] = append(w.moving, j), p.dt
+		p.variation += 2 * p.weight * p.discount * p.dt * w.variance[j]
 		for k := j; k < len(w.draws); k += nn.Block {
 			w.draws[k] = p.rng.NormFloat64()
 		}

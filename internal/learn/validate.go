@@ -46,7 +46,7 @@ func (t *trainer) validate(c *candidate) {
 	c.track()
 	if os.Getenv("D") != "" {
 		d := a.doubts[0]
-		fmt.Fprintf(os.Stderr, "  %d %.1fs %s/%d started=%v bound %.2g err %.2g v %.5g lo %.2g up %.2g slack %.2g life %.2g damp %.1g\n", t.steps, time.Since(t.began).Seconds(), c.design.Family, c.net.Size(), c.design.started(), a.bound, a.error, d.value, d.lower-d.value, d.upper-d.value, c.design.Slack, a.life, c.damping)
+		fmt.Fprintf(os.Stderr, "  %d %.1fs %s/%d started=%v bound %.2g err %.2g v %.5g lo %.2g up %.2g slack %.2g slope %.2g damp %.1g\n", t.steps, time.Since(t.began).Seconds(), c.design.Family, c.net.Size(), c.design.started(), a.bound, a.error, d.value, d.lower-d.value, d.upper-d.value, c.design.Slack, a.slopeError, c.damping)
 	} //DEBUG
 	switch {
 	case len(visited.points) == 0:
@@ -57,6 +57,13 @@ func (t *trainer) validate(c *candidate) {
 	}
 	if t.rounds++; t.best != nil && !(a.bound < t.best.bound) {
 		return
+	}
+	if last := t.best; last != nil && t.confirmed && t.met() { // it gives way only to one that meets the tolerance too
+		defer func() {
+			if t.confirm(); !t.met() || t.ctx.Err() != nil {
+				t.best = last
+			}
+		}()
 	}
 	frozen := *c
 	t.best, t.confirmed = &frozen, false
