@@ -27,11 +27,12 @@ test-random: lehr $(VENV)/ready
 	$(QUICK) --states 1 --seed 300 --count 12 --moves --unsolved-at-most 3
 	$(RICCATI) --kind lq --count 20 --states 2 --unsolved-at-most 0
 	$(RICCATI) --kind heston --count 4 --unsolved-at-most 0
+	$(VENV)/bin/python bench/random_plants.py $(TOOLS)/lehr --count 8 --states 5 12
 
 # What is too slow for make test.
 test-long: lehr $(VENV)/ready
 	LEHR_LONG=1 go test ./internal/cli -run TestCases -timeout 60m
-	go test . -run 'AgreesWithSimulate|AgreeWithLong|AgreeWithDifferences' -timeout 60m -models 120
+	LEHR_LONG=1 go test . -run 'AgreesWithSimulate|AgreeWithLong|AgreeWithDifferences' -timeout 60m -models 120
 	$(QUICK) --states 2 --seed 200 --count 12
 	$(QUICK) --seed 7163 --count 1 # its probe stops on coarse grids, and should wait
 	$(QUICK) --seed 13132 --count 1 --seconds 2 # its probe stops until the time step is tiny
@@ -43,7 +44,7 @@ random: lehr $(VENV)/ready
 		$(VENV)/bin/python bench/random_models.py $(TOOLS)/lehr --seed $(SEED) --keep $(TOOLS)/random $$batch || status=1; \
 	done; for kind in lq heston; do \
 		$(RICCATI) --seed $(SEED) --keep $(TOOLS)/random --kind $$kind --count 200 || status=1; \
-	done; exit $$status
+	done; $(VENV)/bin/python bench/random_plants.py $(TOOLS)/lehr --seed $(SEED) --keep $(TOOLS)/random || status=1; exit $$status
 
 lint: $(LINT) $(VENV)/ready
 	$(LINT) run ./...

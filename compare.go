@@ -24,7 +24,7 @@ type CompareOptions struct {
 	Probabilities []float64
 
 	// Optimum is a learned solution whose Problem is the one compared in. With one, or with too many states for a grid,
-	// values are fitted as by Learn, each in at most Iterations if that is set; there is then no Atlas, and no Regions.
+	// values are fitted as by Learn, each in at most Iterations if that is set; there is then no Atlas and no Regions, but there are Profiles.
 	Optimum    *Solution
 	Iterations int
 }
@@ -44,6 +44,9 @@ type Comparison struct {
 	// Regions are where most of it arises, worst first.
 	MeanLoss float64  `json:"mean_loss"`
 	Regions  []Region `json:"regions"`
+
+	// Profiles map the loss of a comparison by networks, along the few states that tell most about it.
+	Profiles []Profile `json:"profiles,omitempty"`
 
 	Seconds float64 `json:"seconds"`
 	Short   string  `json:"short,omitempty"`  // as in a Solution
@@ -78,6 +81,15 @@ type Region struct {
 	From  Point   `json:"from"`
 	To    Point   `json:"to"`
 	Share float64 `json:"share"`
+}
+
+// A Profile divides the mean loss, and the discounted time that the policy spends, among the bins between some Edges of one
+// state. Both come from simulated paths. The loss is that of the running actions, and not of when or where the process ends.
+type Profile struct {
+	State     string    `json:"state"`
+	Edges     []float64 `json:"edges"`
+	Loss      []float64 `json:"loss"`
+	Occupancy []float64 `json:"occupancy"`
 }
 
 // Compare finds the value of the user's own policy, what it loses against the optimum, and in which states.

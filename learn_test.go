@@ -205,11 +205,13 @@ func TestLearnRefusesByName(t *testing.T) {
 		want, model string
 		options     lehr.LearnOptions
 	}{
-		{want: "reflect", model: `states.x = { range = [0, 1], boundary = ["exit", "reflect"] }` + rest},
-		{want: "regimes, and z", model: `states.x = { range = [0, 1] }
-			states.z = { values = [1, 2], rates = [[0, 1], [1, 0]] }` + rest},
+		{want: "a jump whose outcome", model: `states.x = { range = [0, 1] }
+			actions.u = { range = [0, 1] }
+			jumps.N.rate = 1` + strings.Replace(rest, "dW", "dW + u*dN", 1)},
+		{want: "regimes; use", model: `states.x = { range = [0, 1] }
+			states.z = { values = [1, 2], rates = [[0, 1], [1, 0]] }` + rest, options: lehr.LearnOptions{Method: "ppo"}},
 		{want: "`start`", model: `states.x = { range = [0, inf] }` + rest},
-		{want: "`stop`", model: strings.Replace(disc, "exit =", "stop = 1, exit =", 1)},
+		{want: `LearnOptions.Policy: the model has no action "w"`, model: disc, options: lehr.LearnOptions{Policy: []string{"w=0"}}},
 		{want: "`inside`", model: strings.Replace(disc, "< 1", "< -1", 1)},
 		{want: "log", model: strings.Replace(disc, "1 + u^2", "log(x) + u^2", 1)},
 		{want: "`exit`", model: strings.Replace(disc, "x*y", "sqrt(x)", 1)},
@@ -267,13 +269,21 @@ func TestAnAgentLearnsFromASimulatorAlone(t *testing.T) {
 	if want := p * (1.0/3 + 0.16); math.Abs(agent.Cost-want) > 4*agent.Stderr+0.01 {
 		t.Errorf("the cost is %g ± %g, want %g", agent.Cost, agent.Stderr, want)
 	}
+	path := filepath.Join(t.TempDir(), "agent.npz")
+	if err := agent.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	loaded := must(lehr.LoadAgent(path))
+	if again, same, err := loaded.Eval([]float64{0.6}); err != nil || again != value || same[0] != action[0] || loaded.Cost != agent.Cost {
+		t.Errorf("the saved agent has the value %g, the action %v and the cost %g: %v", again, same, loaded.Cost, err)
+	}
 }
 
 func TestABrokenEnvironmentIsRefused(t *testing.T) {
 	nan, empty := stepper(), stepper()
 	nan.Step = func(_, _, _, _ []float64) (float64, float64) { return math.NaN(), 1 }
 	empty.Actions = []lehr.ActionSet{{}}
-	for want, e := range map[string]lehr.Environment{"cost NaN": nan, "Actions[0]": empty, "States": {}} {
+	for want, e := range map[string]lehr.Environment{"cost NaN": nan, "Actions[0]": empty, "Start and Step": {}} {
 		if _, err := lehr.LearnEnvironment(t.Context(), e, lehr.LearnOptions{Iterations: 1}); !lehr.IsBadInput(err) ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal that names %s", err, want)
@@ -281,14 +291,14 @@ func TestABrokenEnvironmentIsRefused(t *testing.T) {
 	}
 }
 
-// One step leaves the fit far from the optimum, which is 1 + √2 for this unstable plant.
+// One step leaves an actor far from the optimum, which is (1 + √2)(x² + σ²/ρ) for this unstable plant.
 func TestLearnedErrorCoversABetterPolicy(t *testing.T) {
 	skipIfShort(t)
 	s, err := lehr.Learn(t.Context(), posed(`states.x = { range = [-2, 2] };actions.u = { range = [-9, 9] }
 		dynamics.dx = "(1.25*x + u)*dt + 0.001*dW";minimize = { running = "x^2 + u^2", discount = 0.5, exit = 100 }`),
-		lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"x": 1.0}}, Tol: 0.05}, Iterations: 1})
+		lehr.LearnOptions{Options: lehr.Options{At: []lehr.Point{{"x": 1.0}}, Tol: 0.05}, Iterations: 1, Method: "mirror"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantWithinErrors(t, s.Probes, []float64{1 + math.Sqrt2})
+	wantWithinErrors(t, s.Probes, []float64{(1 + math.Sqrt2) * (1 + 2e-6)})
 }

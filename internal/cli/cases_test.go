@@ -65,7 +65,7 @@ func TestCases(t *testing.T) {
 		t.Run(folder+"/"+filepath.Base(stem), func(t *testing.T) {
 			c := readCase(t, path)
 			switch {
-			case slices.Contains([]string{"trust", "control", "desk", "moves", "periods", "populations"}, folder) && testing.Short():
+			case slices.Contains([]string{"trust", "control", "desk", "moves", "periods", "populations", "plants"}, folder) && testing.Short():
 				t.Skip("takes seconds")
 			case folder != "high" && !c.Slow:
 				t.Parallel()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/internal/fault"
@@ -85,6 +86,7 @@ func (t *text) comparison(p *lehr.Problem, c *lehr.Comparison) {
 	}
 	t.table(rows)
 	t.regions(p, c.Regions)
+	t.profiles(c.Profiles)
 	summary := facts{{"mean loss", plain(c.MeanLoss)}}
 	summary.addBound("error", c.Error, "estimated distance from the true values")
 	summary.addGrid(c.Points)
@@ -102,6 +104,23 @@ func (t *text) regions(p *lehr.Problem, regions []lehr.Region) {
 			where += " to " + to
 		}
 		rows = append(rows, []string{fmt.Sprintf("%.0f%%", 100*r.Share), where})
+	}
+	t.table(rows)
+}
+
+// profiles gives the shares of the loss and of the time in the lower, middle and upper third of each profile.
+func (t *text) profiles(profiles []lehr.Profile) {
+	const parts, most = 3, 3
+	if len(profiles) == 0 {
+		return
+	}
+	rows := [][]string{{"share of loss", "of time", "arises in"}}
+	for _, p := range profiles[:min(len(profiles), most)] {
+		for part := range parts {
+			lo, hi := part*len(p.Loss)/parts, (part+1)*len(p.Loss)/parts
+			share := func(x []float64) string { return fmt.Sprintf("%.0f%%", 100*floats.Sum(x[lo:hi])/floats.Norm(x, 1)) }
+			rows = append(rows, []string{share(p.Loss), share(p.Occupancy), fmt.Sprintf("%s=%.3g to %.3g", p.State, p.Edges[lo], p.Edges[hi])})
+		}
 	}
 	t.table(rows)
 }

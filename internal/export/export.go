@@ -1,5 +1,5 @@
 // Package export writes a policy as one file of C99 that needs only math.h. A model's file holds the value on its grid,
-// the interpolant of package mesh, and the closed forms of package gibbs; an MDP's is a table.
+// the interpolant of package mesh, and the closed forms of package gibbs. A network stands in for the first two. An MDP's is a table.
 package export
 
 import (
@@ -51,10 +51,11 @@ func New(ctx context.Context, pool *par.Pool, s backend.Solution, prefix, accura
 	if m, ok := s.(*backend.MDPSolution); ok {
 		return f, f.ofMDP(ctx, pool, m)
 	}
-	if m, ok := backend.OfModel(s); ok && m.Policy.Grid() != nil {
-		return f, f.ofGrid(ctx, pool, m)
+	if m, ok := s.(*backend.NetworkSolution); ok {
+		return f, f.ofNetwork(m)
 	}
-	return nil, fault.New("a policy that is a network, as those of learn are, cannot be exported yet; only one on a grid or of an MDP can")
+	m, _ := backend.OfModel(s)
+	return f, f.ofGrid(ctx, pool, m)
 }
 
 // Write writes the file.

@@ -27,6 +27,7 @@ type grid struct {
 	*problem.Problem
 	Policy  *policy.Policy
 	Formula *policy.Formula // nil if all actions come from tables
+	Network *network        // nil on a grid
 	Tables  *tables         // nil if none does
 
 	Axes         []axis // laid out as a point, so the time is last
@@ -63,14 +64,27 @@ type digit struct {
 	Input, Stride int
 }
 
-func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolution) (err error) {
-	p, surface := s.Policy.Problem, s.Policy.Grid()
+func (f *File) newGrid(s *backend.ModelSolution) (*grid, error) {
+	p := s.Policy.Problem
 	if len(p.Impulses)+len(p.Events) > 0 {
-		return fault.New("a policy with [impulses] or [events] cannot be exported yet, for the C function has no place for their choices")
+		return nil, fault.New("a policy with [impulses] or [events] cannot be exported yet, for the C function has no place for their choices")
 	}
 	g := &grid{File: f, Problem: p, Policy: s.Policy, ActionOrder: backend.InOrder(p.ActionNames), Unanimous: policy.Unanimous}
 	g.ActionNames, _ = backend.ActionColumns(p, make([][]float64, len(g.ActionOrder)))
-	g.layOut(surface, s.Model.Coordinates())
+	return g, nil
+}
+
+func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolution) error {
+	p, surface := s.Policy.Problem, s.Policy.Grid()
+	g, err := f.newGrid(s)
+	if err != nil {
+		return err
+	}
+	axes := append(slices.Clip(surface.Mesh.Axes), surface.TimeAxis())
+	if g.Policy.Table() != nil && surface.Times != nil {
+		axes[len(axes)-1] = mesh.Axis{Nodes: surface.Times}
+	}
+	g.layOut(axes, append(slices.Clip(surface.Mesh.Strides()), surface.Mesh.Size()), s.Model.Coordinates())
 	fields := 1
 	if t := s.Policy.Table(); t != nil {
 		fields += len(t.Actions)
@@ -104,12 +118,7 @@ func (f *File) ofGrid(ctx context.Context, pool *par.Pool, s *backend.ModelSolut
 	return nil
 }
 
-func (g *grid) layOut(surface *mesh.Surface, names []string) {
-	axes := append(slices.Clip(surface.Mesh.Axes), surface.TimeAxis())
-	if g.Policy.Table() != nil && surface.Times != nil {
-		axes[len(axes)-1] = mesh.Axis{Nodes: surface.Times}
-	}
-	strides := append(slices.Clip(surface.Mesh.Strides()), surface.Mesh.Size())
+func (g *grid) layOut(axes []mesh.Axis, strides []int, names []string) {
 	for k, span := range g.Policy.Spans() {
 		g.Axes = append(g.Axes, axis{axes[k], span, strides[k]})
 	}
@@ -245,7 +254,7 @@ func (g *grid) write(p *printer) {
 	for k, a := range g.Axes {
 		p.numbers(name("nodes", k), a.Nodes)
 	}
-	p.numbers(name("values"), g.Policy.Grid().Slices...)
+	g.writeSurface(p)
 	vars, valuation, stopping := g.Policy.Valuation()
 	p.function(name("valuation"), vars, valuation)
 	if stopping != nil {
@@ -280,7 +289,9 @@ func (g *grid) write(p *printer) {
 		p.function(name("uncut"), slices.Concat(g.Vars(), g.ActionVars()), g.reported())
 	}
 	g.fill(p, "interpolate.c.tmpl", "locate", g)
-	g.fill(p, "interpolate.c.tmpl", "read", g)
+	if g.Network == nil {
+		g.fill(p, "interpolate.c.tmpl", "read", g)
+	}
 	g.fill(p, "grid.c.tmpl", "admit", g)
 	g.fill(p, "grid.c.tmpl", "body", g)
 }

@@ -35,7 +35,8 @@ const (
 	standardErrors = 2     // that are added to a mean
 	stepBias       = 0.01  // the share of the bound that stands for the coarse time step
 	policyBias     = 0.14  // and for following this policy and not the best one
-	refutingShare  = 0.15  // of the bound, beside those, before one policy's cost counts against another's value
+	refutingShare  = 0.05  // stands for the time step where one policy's cost counts against another's value
+	refutedRank    = 4     // a fit that is known to be off ranks as one whose bound is this many times as much: more work will not mend it
 	roundingShare  = 1e-14 // of the scale
 	leastScale     = 1e-3  // as a share of the value's size over all starts, where it is near 0 at the probes
 
@@ -75,11 +76,12 @@ func (t *trainer) assess(ctx context.Context, c *candidate, count int, visited *
 	for _, point := range points {
 		starts = append(starts, slices.Repeat([][]float64{point}, each)...)
 	}
-	var paths []outcome
-	for some := range slices.Chunk(append(starts, t.cover(t.rng, quickPaths)...), t.memory.paths) {
-		if paths = t.walk(ctx, c, some, paths, visited); paths == nil {
-			return assessment{}, false
-		}
+	paths := t.walk(ctx, c, append(starts, t.cover(t.rng, quickPaths)...), nil, visited)
+	if paths == nil {
+		return assessment{}, false
+	}
+	if visited != nil && t.better != nil {
+		t.visitWell(ctx, c, visited)
 	}
 	values := make([]float64, len(paths))
 	for j, p := range paths {
@@ -156,6 +158,14 @@ func slopeError(paths []outcome, each int) float64 {
 	return math.Sqrt(variance / variation)
 }
 
+// achieved returns what the policy costs at most, if the time step may be off by some share of the paths' own bound.
+func (d doubt) achieved(share float64) float64 {
+	if cost := d.upper + share*d.own; finite(cost) {
+		return cost
+	}
+	return math.Inf(1)
+}
+
 // refute holds an assessment against the best that any policy has achieved from each test point. A fit can settle on a root of
 // the equation that lets an unstable plant fall, and the residual along its own paths shows nothing of that.
 func (t *trainer) refute(a *assessment) {
@@ -163,13 +173,10 @@ func (t *trainer) refute(a *assessment) {
 		if k == len(t.achieved) {
 			t.achieved = append(t.achieved, math.Inf(1))
 		}
-		// The bias of the time step is known only roughly, so a policy is not taken at its word.
-		if cost := d.upper + refutingShare*d.bound; cost < t.achieved[k] && !d.lost && d.bound < math.Abs(d.value) {
-			t.achieved[k] = cost
-		}
+		t.achieved[k] = min(t.achieved[k], d.achieved(1)) // paths may jump over a layer in a rough fit
 		if excess := d.value - t.achieved[k]; excess > d.error {
 			a.doubts[k].error, a.doubts[k].lower = excess, math.Inf(-1)
-			a.error, a.bound = max(a.error, excess), max(a.bound, excess)
+			a.error, a.bound = max(a.error, excess), max(a.bound, refutedRank*excess)
 		}
 	}
 }

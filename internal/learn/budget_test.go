@@ -67,7 +67,7 @@ func TestVisitsAreAUniformSampleOfLimitedSize(t *testing.T) {
 	const most, offered = 1000, 100_000
 	v := newVisits(most, 1)
 	for j := range offered {
-		v.offer([]float64{float64(j) / offered}, 0)
+		v.offer([]float64{float64(j) / offered}, 0, 0)
 	}
 	if mean, _ := moments(slices.Concat(v.points...)); len(v.points) != most || math.Abs(mean-0.5) > 0.04 {
 		t.Errorf("%d points have the mean %v", len(v.points), mean)
@@ -76,7 +76,7 @@ func TestVisitsAreAUniformSampleOfLimitedSize(t *testing.T) {
 
 func TestAStepIsAbandonedWithItsContext(t *testing.T) {
 	tr := testTrainer(t, everyTerm, 0)
-	c := tr.newCandidate(denseFamily)
+	c := tr.newCandidate(tr.ansatz, denseFamily)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	before := c.net

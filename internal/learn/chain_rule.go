@@ -28,12 +28,7 @@ type link struct{ channel, entry int }
 type partial [2]int
 
 func newChainRule(p *problem.Problem, d *Design, order int, pairs [][2]int) *chainRule {
-	features := d.features(p)
-	var inputs []*expr.Node
-	for _, in := range d.Inputs {
-		inputs = append(inputs, features[in.Feature].node.Plus(-in.Shift).Scale(1/in.Scale))
-	}
-	vars := pointVars(p)
+	inputs, vars := d.inputs(p), pointVars(p)
 	bases := []*expr.Node{d.base(p)}
 	sums := []map[partial]*expr.Node{{{-1, -1}: d.factor(p).Scale(d.Gain)}}
 	derive := func(channel int, x *expr.Node) {

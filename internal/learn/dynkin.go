@@ -23,11 +23,13 @@ import (
 type path struct {
 	point, before  []float64
 	rng            *rand.Rand
-	weight         float64   // Γ, divided by the chance of having been kept
-	discount       float64   // Γ, as long as it is not small
-	dt             float64   // the last step
-	drifted        float64   // the share of that step that was drift, by squares
-	residual       float64   // at before
+	weight         float64 // Γ, divided by the chance of having been kept
+	discount       float64 // Γ, as long as it is not small
+	dt             float64 // the last step
+	stayed         float64 // the discounted time at before, unless the path has stopped
+	drifted        float64 // the share of that step that was drift, by squares
+	residual       float64 // at before
+	detour         detour
 	memory         []float64 // of its sde.Step
 	pushes         []push    // of its last step
 	sum            float64   // of Dynkin's formula, for one who has not stopped
@@ -57,9 +59,20 @@ type outcome struct {
 	lost      float64   // the weight with which it ran away, or was given up
 }
 
-// walk runs one path from each start under a candidate's policy, and appends their outcomes. It offers points along them
-// to visited, unless that is nil. It returns nil if it is interrupted.
-func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, outcomes []outcome, visited *visits) []outcome {
+// walk runs one path from each start under a candidate's policy, after its detour if there are any. It offers points along
+// them to visited, unless that is nil. It returns nil if it is interrupted.
+func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, detours []detour, visited *visits) (outcomes []outcome) {
+	for some := range slices.Chunk(starts, t.memory.paths) {
+		if outcomes = t.walkAtOnce(ctx, c, some, detours, outcomes, visited); outcomes == nil {
+			break
+		}
+	}
+	return outcomes
+}
+
+// walkAtOnce appends the outcomes of the next paths to those before them.
+func (t *trainer) walkAtOnce(ctx context.Context, c *candidate, starts [][]float64, detours []detour, outcomes []outcome,
+	visited *visits) []outcome {
 	paths := make([]*path, len(starts))
 	for j, start := range starts {
 		paths[j] = &path{
@@ -67,6 +80,9 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 			rng: rand.New(rand.NewPCG(t.rng.Uint64(), uint64(len(outcomes)+j))), memory: make([]float64, t.walkers[0].memory),
 		}
 		paths[j].point[t.states] = t.p.Before(start[t.states])
+		if detours != nil {
+			paths[j].detour = detours[len(outcomes)+j]
+		}
 	}
 	for j, value := range c.values(collect(paths, func(p *path) []float64 { return p.point })) {
 		paths[j].value, paths[j].dual = value, math.Inf(1)
@@ -83,11 +99,10 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 			return nil
 		}
 		for _, p := range live {
-			// A start that is far from the value lets an unstable plant fall, and nothing can be learned from what follows.
-			fell := c.design.Fastest > 0 && p.bound > fallenShare*max(math.Abs(p.value), c.scale)
-			if visited != nil && p.lost == 0 && !fell && p.rng.IntN(step+1) < denseSteps && t.near(p.before, visitReach) {
-				visited.offer(p.before, math.Abs(p.residual))
+			if visited != nil && (visited.everyStep || t.worthFitting(c, p, step)) {
+				visited.offer(p.before, p.residual, p.stayed)
 			}
+			p.stayed = 0
 		}
 		t.payPushes(c, live)
 		t.passDates(c, live)
@@ -113,6 +128,13 @@ func (t *trainer) walk(ctx context.Context, c *candidate, starts [][]float64, ou
 		outcomes = append(outcomes, p.outcome)
 	}
 	return outcomes
+}
+
+// worthFitting reports whether the fit should see the point before a path's step.
+func (t *trainer) worthFitting(c *candidate, p *path, step int) bool {
+	// A start that is far from the value lets an unstable plant fall, and nothing can be learned from what follows.
+	fell := c.design.Fastest > 0 && p.detour.well == nil && p.bound > fallenShare*max(math.Abs(p.value), c.scale)
+	return p.lost == 0 && !fell && p.rng.IntN(step+1) < denseSteps && t.near(p.before, visitReach)
 }
 
 func collect[T any](paths []T, of func(T) []float64) [][]float64 {
@@ -235,7 +257,7 @@ func (t *trainer) integrateLastStep(c *candidate, ended []*path, visited *visits
 		if finite(r[j] * span) {
 			ended[j/count].add(r[j]*span, r[j]*span)
 			if visited != nil {
-				visited.offer(points[j], 0) // not to be repeated: these few already crowd the boundary
+				visited.offer(points[j], 0, 0) // not to be repeated: these few already crowd the boundary
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lehr-solver/lehr/internal/expr"
 	"github.com/lehr-solver/lehr/internal/nn"
 	"github.com/lehr-solver/lehr/internal/policy"
 	"github.com/lehr-solver/lehr/internal/problem"
@@ -27,6 +28,15 @@ type Input struct {
 	Shift, Scale float64
 }
 
+// inputs returns those of the network.
+func (d *Design) inputs(p *problem.Problem) (inputs []*expr.Node) {
+	features := d.features(p)
+	for _, in := range d.Inputs {
+		inputs = append(inputs, features[in.Feature].node.Plus(-in.Shift).Scale(1/in.Scale))
+	}
+	return inputs
+}
+
 // A Field is a learned value. It is a policy.Surface.
 type Field struct {
 	Design  Design
@@ -38,8 +48,15 @@ type Field struct {
 
 // NewField checks that a design and its weights, as read from a file, suit the problem.
 func NewField(p *problem.Problem, d Design, weights []float64) (*Field, error) {
+	if err := problem.Network.Check(p); err != nil {
+		return nil, err
+	}
+	return newField(p, d, weights)
+}
+
+func newField(p *problem.Problem, d Design, weights []float64) (*Field, error) {
 	bad := errors.New("the network does not suit the model")
-	if err := errors.Join(problem.Network.Check(p), d.Shape.Check()); err != nil {
+	if err := d.Shape.Check(); err != nil {
 		return nil, err
 	}
 	noFace := func(face int) bool {
@@ -64,6 +81,13 @@ func NewField(p *problem.Problem, d Design, weights []float64) (*Field, error) {
 // Policy returns the Gibbs policy of the field, which was fitted at that entropy weight.
 func (f *Field) Policy(tau float64) *policy.Policy {
 	return &policy.Policy{Problem: f.problem, Value: f, Tau: tau, Temperature: tau, Slack: f.Design.Slack, Order: 1}
+}
+
+// Formula returns the value as an expression of the problem's points.
+func (f *Field) Formula() *expr.Node {
+	p, d := f.problem, &f.Design
+	network := nn.NewLayout(d.Shape, nil).With(f.Weights).Formula(p.Graph, d.inputs(p))
+	return d.base(p).Add(d.factor(p).Scale(d.Gain).Mul(network))
 }
 
 type fieldScratch [3]struct {

@@ -90,8 +90,11 @@ type trainer struct {
 	seen               [][]float64
 	life, gain, pushed float64
 
-	rounds   int       // of any candidate, less those that pins have used up
-	pins     []block   // rows for the values at the test points, while the network is pinned
+	rounds   int     // of any candidate, less those that pins have used up
+	pins     []block // rows for the values at the test points, while the network is pinned
+	wells    [][]float64
+	better   *detour   // to one of them, if that has done better than a fit
+	triedAt  float64   // the bound of the best candidate when detours were last tried
 	achieved []float64 // by test point: the least that any policy was seen to cost
 
 	training   *candidate // the one that holds evaluators, beside best
@@ -111,6 +114,7 @@ func Fit(ctx context.Context, p *problem.Problem, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.wells = t.findWells()
 	switch {
 	case o.Given != nil:
 		if d := o.Given.Design; !d.Local && !d.started() {
@@ -184,6 +188,15 @@ func newTrainer(b *budget, p *problem.Problem, o Options) (t *trainer, err error
 	}
 	t.ansatz = t.chooseAnsatz(t.rng, t.seen)
 	return t, cmp.Or(t.checkViolations(), t.checkFinite(), t.overdue())
+}
+
+// beside returns a trainer for the equation of another problem, with the same states and domain.
+func (t *trainer) beside(q *problem.Problem, b *budget) (*trainer, error) {
+	other := &trainer{
+		Options: t.Options, domain: t.domain, equation: newEquation(q, t.tau), budget: b, memory: t.memory, rng: t.rng,
+		ansatz: t.ansatz, testPoints: t.testPoints, seen: t.seen, life: t.life, gain: t.gain, quickRatio: firstQuickRatio,
+	}
+	return other, other.compile(q)
 }
 
 // compile prepares the workers for the equation, which is that of p.

@@ -85,7 +85,10 @@ func TestChannelsAndJacobianMatchFiniteDifferences(t *testing.T) {
 			t.Fatalf("smooth amounts that agree are not built in: %+v", tr.ansatz)
 		}
 		for _, f := range families {
-			c := tr.newCandidate(f)
+			c := tr.newCandidate(tr.ansatz, f)
+			if c == nil { // it needs a kink
+				continue
+			}
 			c.net = c.net.With(shaken(tr.rng, c.net.Weights, 0.1))
 			rows := &batch{blocks: newBlocks(tr.cover(tr.rng, nn.Block), 2), evaluators: c.evaluators, choosers: tr.choosers}
 			checkChannels(t, tr, c, rows.blocks[0].points)
@@ -188,7 +191,7 @@ func TestMirrorSlopeMatchesFiniteDifferences(t *testing.T) {
 
 func TestADamagedDesignIsRefused(t *testing.T) {
 	tr := testTrainer(t, everyTerm, 0)
-	c := tr.newCandidate(denseFamily)
+	c := tr.newCandidate(tr.ansatz, denseFamily)
 	if _, err := NewField(tr.p, c.design, c.net.Weights); err != nil {
 		t.Fatal(err)
 	}

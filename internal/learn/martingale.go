@@ -32,6 +32,7 @@ type martingale struct {
 	*optimizer
 	squares         *nn.Squares
 	tau             float64
+	design          Design
 	evaluators      []*evaluator
 	net             *nn.Net
 	damping         float64
@@ -45,7 +46,7 @@ func newMartingale(p *problem.Problem, d Design, weights []float64, s simulator,
 	tau float64) *martingale {
 	rule, size := newChainRule(p, &d, 0, nil), len(p.States)+1
 	return &martingale{
-		simulator: s, optimizer: c, squares: squares, tau: tau, evaluators: rule.evaluators(squares.Pool), net: rule.layout.With(weights),
+		design: d, simulator: s, optimizer: c, squares: squares, tau: tau, evaluators: rule.evaluators(squares.Pool), net: rule.layout.With(weights),
 		damping: firstDamping, paths: firstEpisodes, mostTransitions: math.MaxInt,
 		points: nn.NewColumns(size), next: nn.NewColumns(size), noise: nn.NewColumns(s.noises()),
 	}

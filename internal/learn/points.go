@@ -40,7 +40,7 @@ type doubt struct {
 
 	// With its standard errors, the policy costs at most upper. Where there is a choice to stop, none costs less than lower.
 	value, lower, upper, noise float64
-	lost                       bool // some paths were, so that upper is a guess
+	own                        float64 // the bound of these paths alone, or infinite if any was lost
 }
 
 // doubtOf sums up the paths from one point. The size is that of the values, and bound that of the assessment.
@@ -50,7 +50,10 @@ func (t *trainer) doubtOf(paths []outcome, size, bound float64) doubt {
 	for _, p := range paths {
 		d.bound, d.life, lost = d.bound+p.bound/n, d.life+p.life/n, lost+p.lost/n
 	}
-	d.bound, d.lost = max(d.bound, bound), lost > 0
+	if d.own = d.bound; lost > 0 {
+		d.own = math.Inf(1)
+	}
+	d.bound = max(d.bound, bound)
 	below, above, noise := bracket(paths, size)
 	allowance := t.boundShare()*d.bound + roundingShare*size
 	d.lower, d.upper, d.noise = d.value+below-allowance, d.value+above+allowance, noise
@@ -172,11 +175,9 @@ func (a *Assessor) Errors(ctx context.Context, pool *par.Pool, n int, columns []
 	for _, j := range walked {
 		starts = append(starts, slices.Repeat([][]float64{rowOf(columns, j)}, each)...)
 	}
-	var paths []outcome
-	for some := range slices.Chunk(starts, t.memory.paths) {
-		if paths = t.walk(ctx, t.best, some, paths, nil); paths == nil {
-			return nil, ctx.Err()
-		}
+	paths := t.walk(ctx, t.best, starts, nil, nil)
+	if paths == nil {
+		return nil, ctx.Err()
 	}
 	found, doubts := make([]doubt, len(walked)), make([]doubt, n)
 	for k := range found {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
-	"time"
 )
 
 // Bounds, as shares of the scale.
@@ -62,9 +60,6 @@ func (t *trainer) growRegion(a Ansatz) *candidate {
 		}
 		rounds++
 		found := share()
-		if os.Getenv("D") != "" {
-			fmt.Fprintf(os.Stderr, "  region %d %.1fs %d reach %.2f share %.2g v %.4g\n", t.steps, time.Since(t.began).Seconds(), c.net.Size(), t.reach, found, c.values(asked))
-		} //DEBUG
 		switch {
 		case found < masteredBound && t.reach == 1:
 			return c

@@ -36,23 +36,26 @@ type batch struct {
 func (b *batch) Blocks() int { return len(b.blocks) }
 
 func (b *batch) Block(worker, k int, n *nn.Net, r []float64, jacobian nn.Columns) {
-	evaluator, c, rows := b.evaluators[worker], b.choosers[worker], b.blocks[k]
+	evaluator, rows := b.evaluators[worker], b.blocks[k]
+	if rows.terms != nil {
+		residual(r, rows.terms, evaluator.read(n, rows.points))
+		if vec.SetProduct(r, r, rows.weight); jacobian != nil {
+			evaluator.addJacobian(jacobian, rows.terms.Span(0, rows.terms.Count()-1), rows.weight)
+		}
+		return
+	}
+	c := b.choosers[worker]
 	if rows.event != nil {
 		c.daters[slices.Index(c.problem.Events, rows.event)].dateRows(evaluator, n, rows, r, jacobian)
 		return
 	}
-	var jet nn.Columns
-	terms, running := rows.terms, rows.weight
-	if terms == nil {
-		jet, terms = c.read(evaluator, n, rows.points, b.relax)
-	} else {
-		jet = evaluator.read(n, rows.points)
-	}
+	jet, terms := c.read(evaluator, n, rows.points, b.relax)
+	running := rows.weight
 	if rows.held != nil {
 		shift(terms.At(0), -b.inertia)
 		vec.Axpy(terms.At(c.source()), b.inertia, rows.held)
 	}
-	if residual(r, terms, jet); rows.terms == nil && c.stop != nil {
+	if residual(r, terms, jet); c.stop != nil {
 		running = b.applyStop(r, terms, jet.At(0), c.stop, rows.weight)
 	}
 	if vec.SetProduct(r, r, rows.weight); jacobian == nil {
@@ -60,10 +63,9 @@ func (b *batch) Block(worker, k int, n *nn.Net, r []float64, jacobian nn.Columns
 	}
 	evaluator.addJacobian(jacobian, terms.Span(0, terms.Count()-1), rows.weight)
 	for _, m := range c.jumpers {
-		if weight := make([]float64, nn.Block); rows.terms == nil {
-			vec.SetProduct(weight, running, m.rate)
-			m.addJacobian(jacobian, weight, 0)
-		}
+		weight := make([]float64, nn.Block)
+		vec.SetProduct(weight, running, m.rate)
+		m.addJacobian(jacobian, weight, 0)
 	}
 }
 

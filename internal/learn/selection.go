@@ -117,8 +117,11 @@ func (t *trainer) fitByNewton() error {
 // selectNetwork tries each family briefly, and gives the other rounds to the candidate with the best forecast. A costly
 // family waits until as much work has gone into the leader, unless that has stalled.
 func (t *trainer) selectNetwork(starts []Ansatz, active []*candidate) {
-	waiting := t.untriedFamilies(starts)
+	waiting, rerouted := t.untriedFamilies(starts), false
 	for !t.done() {
+		if t.better != nil && !rerouted {
+			waiting, active, rerouted = t.untriedFamilies([]Ansatz{t.reroute()}), nil, true
+		}
 		active = slices.DeleteFunc(active, func(c *candidate) bool { return c.retired })
 		var next *candidate
 		if len(active) > 0 {
@@ -181,7 +184,9 @@ func (t *trainer) schedule(c *candidate) []float64 {
 func (t *trainer) round(c *candidate) {
 	if c.rounds == 0 && !c.taught {
 		t.activate(c)
-		t.imitate(c)
+		if t.imitate(c); !c.taught && t.better != nil {
+			t.followDetour(c)
+		}
 	}
 	schedule := t.schedule(c)
 	if t.activate(c); c.rounds > 1 && c.rate > growRate && len(c.larger) > 0 && t.fits(c.larger[0], true) {

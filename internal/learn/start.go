@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
+	"github.com/lehr-solver/lehr/internal/gibbs"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/riccati"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
@@ -28,14 +30,20 @@ func (t *trainer) linearized() (a Ansatz, center []float64, unstable, ok bool) {
 		_, form := quadraticForm(p.Terminal, states, nil)
 		quadratic = len(form) > 0
 	}
-	if !quadratic || terms > mostQuadraticTerms || a.Formulas != nil || p.Horizon > 0 && !a.Terminal ||
-		p.Horizon == 0 && p.Discount.Is(0) {
+	if !quadratic || terms > mostQuadraticTerms || a.Formulas != nil || p.Horizon > 0 && !a.Terminal {
 		return a, nil, false, false
 	}
 	center = t.steadyState()
-	s := t.newStencil(center)
+	smooth := t
+	if q := t.convexified(); q != p {
+		var err error
+		if smooth, err = t.beside(q, t.budget); err != nil {
+			return a, nil, false, false
+		}
+	}
+	s := smooth.newStencil(center)
 	_, growth, _ := s.closedLoops() // of v = 0, less half the discount
-	unstable = growth+t.evaluate([][]float64{center}, p.Discount)[0][0]/2 > roundingFloor
+	unstable = growth+t.evaluate([][]float64{center}, s.problem.Discount)[0][0]/2 > roundingFloor
 	var coefficient func(k int) *expr.Node
 	if p.Horizon > 0 {
 		coefficient = s.transient()
@@ -52,6 +60,33 @@ func (t *trainer) linearized() (a Ansatz, center []float64, unstable, ok bool) {
 	level := base.Scale(1 / (rootMeanSquare(t.evaluate(t.testPoints, base)[0]) + tiny))
 	a, ok = a.with(p, a.start, expr.Apply(expr.Sqrt, level.Mul(level).Plus(1)))
 	return a, center, unstable, ok
+}
+
+// convexified returns a problem that has a linearization, and whose policy is a fair one for the model. Finite actions fill their
+// range, a bounded action that costs no square gets one, and a process that only exits end gets a discount.
+func (t *trainer) convexified() *problem.Problem {
+	const faintDiscount = 1e-3
+	p, g := t.p, t.p.Graph
+	q := *p
+	q.Actions = slices.Clone(p.Actions)
+	usual := rootMeanSquare(t.evaluate(t.seen, withIdleActions(p, p.Running))[0]) // what an action then costs at its bounds
+	for k, a := range q.Actions {
+		if a.Kind == gibbs.Finite && len(a.Values) > 1 {
+			a = gibbs.Action{Kind: gibbs.Interval, Vars: a.Vars, Lo: g.Const(slices.Min(a.Values)), Hi: g.Const(slices.Max(a.Values))}
+			q.Actions[k] = a
+		}
+		if x := a.Vars[0]; a.Kind == gibbs.Interval && p.Running.Diff(x).Diff(x).Is(0) && finite(a.Hi.Sub(a.Lo).Eval(nil)) {
+			share := x.Scale(2).Sub(a.Lo).Sub(a.Hi).Div(a.Hi.Sub(a.Lo))
+			q.Running = q.Running.Add(share.Mul(share).Scale(usual))
+		}
+	}
+	if p.Horizon == 0 && p.Discount.Is(0) {
+		q.Discount = g.Const(faintDiscount)
+	}
+	if q.Running == p.Running && q.Discount == p.Discount && !slices.ContainsFunc(p.Actions, func(a gibbs.Action) bool { return a.Kind == gibbs.Finite }) {
+		return p
+	}
+	return &q
 }
 
 // steadyState returns the point at which optimal paths would rest, or else the origin or the center of the domain.
@@ -100,7 +135,7 @@ func (t *trainer) chooseStarts(wanted bool) []Ansatz {
 	if t.seen = t.cover(t.rng, t.memory.sample); len(t.seen) > 0 {
 		c = t.validateStart(a)
 	}
-	wanted = wanted && c != nil && (unstable || c.bound < trustedBound*c.scale)
+	wanted = wanted && c != nil && (unstable || c.bound < trustedBound*c.scale && t.better == nil)
 	switch {
 	case wanted && !a.Local:
 		return []Ansatz{a, plain}
@@ -142,7 +177,7 @@ func (t *trainer) validateStart(a Ansatz) *candidate {
 	if t.validate(c); c.rounds == 0 {
 		return nil
 	}
-	if a.started() && !t.done() && t.best.bound == c.bound { // the first paths knew none of the scales
+	if a.started() && !t.done() && finite(c.bound) { // the first paths knew none of the scales
 		t.best = nil
 		t.validate(c)
 	}

@@ -42,6 +42,7 @@ const (
 	stepsPerDate  = 32   // but each date allows it so many more
 	runaway       = 1e4  // so is one that is this many scales from the center
 	faintDiscount = 0.25 // a path plays Russian roulette when its discount factor falls below this
+	faintOnDetour = 0.01 // a detour's costs have no control variate, and it plays only below this
 	longPath      = 200  // and after this many steps, and twice and four times as many
 )
 
@@ -124,6 +125,9 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 	w, chooser := t.walkers[worker], t.choosers[worker]
 	w.load(paths)
 	jet, terms := chooser.read(c.evaluators[worker], c.net, w.points, relaxation{})
+	if steered := t.steered(paths, jet); steered != nil {
+		terms = chooser.choose(w.points, steered, relaxation{})
+	}
 	residual(w.r, terms, jet)
 	clear(w.variance)
 	for k, pair := range t.pairs { // the terms hold half of each variance, and each covariance once
@@ -227,7 +231,9 @@ func (t *trainer) beginStep(p *path, lane []float64, r, gap, longest float64, st
 	}
 	p.residual = min(r, t.stopRate()*gap)
 	p.add(span*r, span*p.residual)
-	p.life += p.weight * span
+	if p.life += p.weight * span; !p.stopped {
+		p.stayed = p.weight * span
+	}
 	p.dt, p.drifted = dt, speed*speed*dt/(speed*speed*dt+spread+math.SmallestNonzeroFloat64)
 	// A path goes on where it should stop, to show the fit both sides of the threshold. Without a horizon it must end somehow.
 	if p.residual < r && t.p.Horizon == 0 && p.stopped && p.rng.Float64() < dt*max(1/t.life, spread, speed) {
@@ -260,7 +266,9 @@ func (t *trainer) nextMoment(now float64) (moment, longest float64) {
 // discountBy discounts a path, and plays Russian roulette with one that counts for little or has run for long: it is dropped,
 // or else counted twice.
 func (p *path) discountBy(factor float64, step int) {
-	p.weight, p.discount = p.weight*factor, p.discount*factor
+	if p.weight, p.discount = p.weight*factor, p.discount*factor; p.detour.well != nil && p.discount > faintOnDetour {
+		return
+	}
 	if faint := p.discount < faintDiscount; faint || step == longPath || step == 2*longPath || step == 4*longPath {
 		if p.alive, p.weight = p.rng.IntN(2) == 0, 2*p.weight; faint {
 			p.discount *= 2

@@ -29,15 +29,11 @@ func (t *trainer) followPolicy(starts []Ansatz) (*candidate, error) {
 	defer cancel()
 	b, release := newBudget(ctx, teachingSteps)
 	defer release()
-	q := restated(t.Policy)
-	follower := &trainer{
-		Options: t.Options, domain: t.domain, equation: newEquation(q, t.tau), budget: b, memory: t.memory, rng: t.rng,
-		ansatz: t.ansatz, testPoints: t.testPoints, seen: t.seen, life: t.life, gain: t.gain, quickRatio: firstQuickRatio,
-	}
-	follower.Tol = max(t.Tol, teachingTol)
-	if err := follower.compile(q); err != nil {
+	follower, err := t.beside(restated(t.Policy), b)
+	if err != nil {
 		return nil, err
 	}
+	follower.Tol = max(t.Tol, teachingTol)
 	if follower.selectNetwork(starts, nil); follower.best == nil || !finite(follower.best.error) {
 		return nil, cmp.Or(t.overdue(), fault.New("under LearnOptions.Policy the paths run away or never end, so it is no start"))
 	}
@@ -55,7 +51,8 @@ func (t *trainer) followPolicy(starts []Ansatz) (*candidate, error) {
 // It then starts near the same solution of the equation, and needs no annealing.
 func (t *trainer) imitate(c *candidate) {
 	const steps = 5
-	if !t.endless() || t.best == nil || !(t.best.bound < imitatedBound*t.best.scale) || c.polynomial() {
+	if !t.endless() || t.best == nil || !(t.best.bound < imitatedBound*t.best.scale) || c.polynomial() ||
+		t.better != nil && len(t.best.design.derived) < len(c.design.derived) {
 		return
 	}
 	for range steps {

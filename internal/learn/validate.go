@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -14,6 +13,9 @@ import (
 // A quick estimate of the error is larger than a final one, by its standard errors. The final one is made once the quick
 // one is within this factor of the tolerance, or within the factor that was last seen between the two.
 const firstQuickRatio, mostQuickRatio = 1.5, 2
+
+// retryRatio is the factor by which the best bound must fall before detours are tried again.
+const retryRatio = 4
 
 // trustedBound is the share of the scale below which a policy's bound shows that its paths are worth fitting on.
 // A poorer policy may wander anywhere.
@@ -44,10 +46,6 @@ func (t *trainer) validate(c *candidate) {
 	}
 	c.assessment, t.assessTime = a, max(time.Since(began), 1)
 	c.track()
-	if os.Getenv("D") != "" {
-		d := a.doubts[0]
-		fmt.Fprintf(os.Stderr, "  %d %.1fs %s/%d started=%v bound %.2g err %.2g v %.5g lo %.2g up %.2g slack %.2g slope %.2g damp %.1g\n", t.steps, time.Since(t.began).Seconds(), c.design.Family, c.net.Size(), c.design.started(), a.bound, a.error, d.value, d.lower-d.value, d.upper-d.value, c.design.Slack, a.slopeError, c.damping)
-	} //DEBUG
 	switch {
 	case len(visited.points) == 0:
 	case t.bounded:
@@ -71,6 +69,8 @@ func (t *trainer) validate(c *candidate) {
 	t.Progress(fmt.Sprintf("iteration %d, %s network of %d weights, error %.1e", t.steps, c.design.Family, c.net.Size(), a.error))
 	if a.error <= t.quickRatio*t.Tol*a.scale {
 		t.confirm()
+	} else if a.bound < trustedBound*a.scale && (t.triedAt == 0 || a.bound < t.triedAt/retryRatio) {
+		t.tryDetours(t.best)
 	}
 	if count := t.pathsToPin(a); !t.done() && t.Method == Newton && t.Given == nil && c.net.First > 0 && count <= float64(t.rounds*pathsPerRound) {
 		t.pin(c, max(int(count), finalPaths))
@@ -119,13 +119,9 @@ func (t *trainer) pin(c *candidate, count int) {
 
 // confirmBy gives the best candidate its final assessment.
 func (t *trainer) confirmBy(a assessment) {
-	t.refute(&a)
-	if os.Getenv("D") != "" {
-		for _, d := range a.doubts {
-			fmt.Fprintf(os.Stderr, "    confirm v %.5g lo %.2g up %.2g noise %.2g\n", d.value, d.lower-d.value, d.upper-d.value, d.noise)
-		}
-	} //DEBUG
 	t.best.error, t.best.scale, t.best.doubts, t.confirmed = a.error, a.scale, a.doubts, true
+	t.refute(&t.best.assessment)
+	t.tryDetours(t.best)
 }
 
 // adopt takes the problem's scales from a candidate.

@@ -166,7 +166,7 @@ func (p *Policy) Valuation() (vars, outputs []*expr.Node, stopping *mesh.Surface
 	for _, in := range inputs {
 		vars = append(vars, in.Var)
 	}
-	if p.Problem.Stop != nil {
+	if p.Problem.Stop != nil && p.Grid() != nil {
 		stopping = p.shared().stopping[0]()
 	}
 	return vars, outputs, stopping

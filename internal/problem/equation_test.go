@@ -115,10 +115,10 @@ func TestARefusalRecommendsOnlyACommandThatTakesTheModel(t *testing.T) {
 }
 
 func TestARefusalNamesWhatEachMethodLacks(t *testing.T) {
-	p := mustCompile(t, `states.x = { size = 6, range = [0, 1], boundary = "reflect" }`, `minimize.discount = 1`)
+	p := mustCompile(t, `states.x = { size = 6, range = [0, 1], boundary = "reflect" }`, `minimize.average = true`)
 	for _, b := range []problem.BackEnd{problem.Grid, problem.Network} {
 		wantFault(t, b.Check(p), "solve takes at most 4 continuous states, and the model has 6")
-		wantFault(t, b.Check(p), `learn does not take boundary = "reflect" or { slope }, and x needs that`)
+		wantFault(t, b.Check(p), "learn does not take a long-run `average`")
 	}
 	wantFault(t, problem.Flow.As("study").Check(mustCompile(t, `minimize.stop = 1`)), "study does not take `stop`; use `lehr solve`")
 	wantFault(t, problem.BackEnd{Command: "new"}.Check(mustCompile(t)), `new does not take boundary = "exit"`)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lehr-solver/lehr"
 	"github.com/lehr-solver/lehr/internal/report/page"
 )
@@ -23,7 +25,7 @@ func (r *report) comparison(c *lehr.Comparison) error {
 	where.List(r.regionTable(c.Regions))
 	r.Add("In numbers").List(r.comparedTable(c.Probes))
 	if c.Atlas == nil {
-		where.Prose = []string{"Networks made this comparison, and a map of the loss needs a grid."}
+		where.Plot(lossCaption+" These are its shares along the states that tell most about it, from simulated paths.", profilePanels(c.Profiles)...)
 		return nil
 	}
 	if r.problem.MDP() != nil {
@@ -74,6 +76,24 @@ func (r *report) comparison(c *lehr.Comparison) error {
 	}
 	beside.Show(strings.TrimSpace(both.remarks()), views...)
 	return err
+}
+
+// profilePanels draws the share of the loss in each bin, beside that of the time.
+func profilePanels(profiles []lehr.Profile) (panels []page.Panel) {
+	for _, p := range profiles {
+		centers := make([]float64, len(p.Loss))
+		for k := range centers {
+			centers[k] = (p.Edges[k] + p.Edges[k+1]) / 2
+		}
+		shares := func(x []float64) []float64 { return floats.ScaleTo(make([]float64, len(x)), 1/floats.Norm(x, 1), x) }
+		panels = append(panels, page.Panel{
+			Title: "Loss along " + p.State, X: page.Axis{Name: p.State}, Y: page.Axis{Name: "share in a bin"},
+			Series: []page.Series{
+				{Name: "loss", X: centers, Y: shares(p.Loss)}, {Name: "time spent", X: centers, Y: shares(p.Occupancy), Style: page.Dashed, Color: page.Ink},
+			},
+		})
+	}
+	return panels
 }
 
 // leadComparison gives the loss at the first probe, the two values there, and the mean loss.

@@ -14,7 +14,8 @@ import (
 
 // Version rises when an older program would misread a newer file. New arrays and kinds do not raise it.
 // Version 2 may hold unbounded actions, and the errors at points, which version 1 would pass off as those of the probes.
-// Version 3 may hold a long-run average, a horizon of an MDP or Shannon's entropy, which version 2 would overlook.
+// Version 3 may hold a long-run average, a horizon of an MDP, Shannon's entropy or a network's formulas, which version 2
+// would overlook.
 const Version = 3
 
 // Save writes the arrays, in their envelope, to a .npz file, or else the table to a .csv file. Only the one needed is made.

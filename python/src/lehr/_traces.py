@@ -127,6 +127,11 @@ class Comparison(Result):
         return self._column("loss")
 
     @property
+    def profiles(self) -> list[dict[str, Any]]:
+        """Where the loss arises, if networks made the comparison: dicts with "state", "edges", "loss" and "occupancy"."""
+        return list(self.summary.get("profiles", []))
+
+    @property
     def error(self) -> float | None:
         """The estimated error of the values. It is None on a fixed grid."""
         return self.summary.get("error")
