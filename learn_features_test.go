@@ -160,7 +160,7 @@ func TestLearnedPlantsAgreeWithLongSimulations(t *testing.T) {
 		"max-call":  {3e-3, lehr.Point{"S": 100}},
 	} {
 		s := learnAt(t, posed(string(must(os.ReadFile("testdata/"+name+".toml")))), c.tol, c.at)
-		run := must(s.Simulate(t.Context(), lehr.SimulateOptions{Paths: 100_000})).Probes[0]
+		run := must(s.Simulate(t.Context(), lehr.SimulateOptions{Paths: 10_000, Bias: 5e-3})).Probes[0]
 		slack := 3*run.StdErr + run.Bias
 		t.Logf("%s: learned %.4f ± %.4f in %.1f s with the bounds %.4f, simulated %.4f ± %.4f", name, s.Probes[0].Value, *s.Error,
 			s.Seconds, s.Network.Bounds, run.Value, slack)

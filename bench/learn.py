@@ -13,7 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "testdata" / "cases"
-SUITES = ("high", "manufactured", "core", "methods")
+SUITES = ("high", "plants", "manufactured", "core", "methods")
 
 # The core cases that have two or three states and a continuous answer.
 CORE = ("annulus", "ball-3d", "correlated-noise", "disc-quadratic", "ellipse-exit-time", "exit-face", "heading")
@@ -43,8 +43,8 @@ class Run:
 
 
 def runs(suite: str, seeds: int) -> Iterator[Run]:
-    if suite == "high":
-        for case in sorted((CASES / "high").glob("*.json")):
+    if suite in ("high", "plants"):
+        for case in sorted((CASES / suite).glob("*.json")):
             yield from (Run(case, ["--seed", str(seed)]) for seed in range(seeds))
     elif suite == "manufactured":
         yield from (Run(case, []) for case in sorted((ROOT / "bench" / "manufactured").glob("*.json")))
@@ -105,7 +105,7 @@ def main() -> int:
     parser.add_argument("lehr", help="the lehr binary")
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all of them")
     parser.add_argument("--only", default="", help="run the cases whose names hold this text")
-    parser.add_argument("--seeds", type=int, default=3, help="for the suite high")
+    parser.add_argument("--seeds", type=int, default=3, help="for the suites high and plants")
     parser.allow_abbrev = False
     args, extra = parser.parse_known_args()
     print("| case | flags | network, weights | iterations | true error | `error` | error of actions | seconds | |")

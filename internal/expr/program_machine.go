@@ -157,6 +157,12 @@ func (call columnCall) run(dst, x, y []float64) {
 		vec.Tanh(dst, x)
 	case Erf:
 		vec.Erf(dst, x)
+	case Erfc:
+		vec.Erfc(dst, x)
+	case Logistic:
+		vec.Logistic(dst, x)
+	case Softplus:
+		vec.Softplus(dst, x)
 	case Pow:
 		vec.Pow(dst, x, y)
 	case Atan2:

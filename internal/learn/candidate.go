@@ -17,7 +17,8 @@ type candidate struct {
 	net        *nn.Net
 	evaluators []*evaluator // by worker; nil while another candidate trains
 	damping    float64
-	waiting    float64     // the rate at which waiting costs, where it is best to stop
+	misfit     float64     // of v to the amount for stopping, where that is best
+	waiting    float64     // the rate at which waiting costs, likewise
 	fastest    float64     // the greatest speed of its paths while it was annealed
 	seen       [][]float64 // points along the paths of its policy
 	assessment             // the latest
@@ -161,31 +162,6 @@ func (t *trainer) newton(ctx context.Context, c *candidate, strength float64) {
 	}
 	b.blocks = append(b.blocks, t.pins...)
 	t.descend(ctx, c, b)
-}
-
-// setSlack lets a candidate's policy stop where v is below the amount for stopping by no more than its misfit in that region.
-func (t *trainer) setSlack(c *candidate) {
-	const covered = 0.9   // the share of the region's points that then stop
-	const lateShare = 0.9 // of the horizon, after which the residual is too rough to show that region
-	if t.p.Stop == nil {
-		return
-	}
-	var gaps, costs []float64
-	r := make([]float64, nn.Block)
-	for _, b := range newBlocks(t.inner(c, leastRows), 1) {
-		jet, terms := t.choosers[0].read(c.evaluators[0], c.net, b.points, relaxation{})
-		residual(r, terms, jet)
-		for j, stop := range t.choosers[0].stop {
-			if late := b.points.At(t.states)[j] > lateShare*t.p.Horizon; !late && t.stopRate()*math.Abs(stop-jet[j]) < r[j] {
-				gaps, costs = append(gaps, math.Abs(stop-jet[j])), append(costs, r[j])
-			}
-		}
-	}
-	if slices.Sort(gaps); len(gaps) > 0 {
-		if c.waiting, _ = moments(costs); t.Given == nil {
-			c.design.Slack = gaps[int(covered*float64(len(gaps)))]
-		}
-	}
 }
 
 func (t *trainer) descend(ctx context.Context, c *candidate, rows nn.Residuals) {

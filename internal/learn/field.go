@@ -19,7 +19,9 @@ type Design struct {
 	Inputs []Input
 	Gain   float64 // multiplies N, so that weights are of order 1
 	Shape  nn.Shape
-	Slack  float64 `json:",omitempty"` // the policy stops where v is this near the amount for stopping
+
+	// The policy stops where v is this near the amount for stopping, times the share of the horizon that is left.
+	Slack float64 `json:",omitempty"`
 }
 
 // An Input is (feature - Shift)/Scale.
@@ -80,7 +82,11 @@ func newField(p *problem.Problem, d Design, weights []float64) (*Field, error) {
 
 // Policy returns the Gibbs policy of the field, which was fitted at that entropy weight.
 func (f *Field) Policy(tau float64) *policy.Policy {
-	return &policy.Policy{Problem: f.problem, Value: f, Tau: tau, Temperature: tau, Slack: f.Design.Slack, Order: 1}
+	slack := f.problem.Graph.Const(f.Design.Slack)
+	if f.problem.Horizon > 0 {
+		slack = slack.Mul(remaining(f.problem))
+	}
+	return &policy.Policy{Problem: f.problem, Value: f, Tau: tau, Temperature: tau, StopSlack: slack, Order: 1}
 }
 
 // Formula returns the value as an expression of the problem's points.

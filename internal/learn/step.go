@@ -21,7 +21,7 @@ const (
 	jumpsPerStep      = 0.2  // the most rate of all jumps times Δt
 	closedLoopPerStep = 0.5  // the most rate of the fastest mode times Δt
 	thresholdShare    = 0.25 // of the time that noise needs to reach the threshold for stopping
-	dualMargin        = 4    // in slacks: until waiting has cost this much, a later stop may still be the best in hindsight
+	dualMargin        = 4    // in misfits: until waiting has cost this much, a later stop may still be the best in hindsight
 	shortestShare     = 0.01 // those three shorten a step to no less than this share
 	discountPerStep   = 0.05 // the most discount rate times Δt
 	stepsPerHorizon   = 32   // the fewest steps from 0 to the horizon
@@ -139,14 +139,18 @@ func (t *trainer) advance(worker int, c *candidate, paths []*path, step int) {
 		gap, jumps := math.Inf(1), 0.0
 		if chooser.stop != nil {
 			gap = chooser.stop[j] - jet[j]
-			p.offerStop(gap, gap <= c.design.Slack)
+			slack := c.design.Slack * t.shareLeft(p.point[t.states])
+			if step > 0 && gap < slack { // the policy has stopped on its way, where the gap was the slack
+				p.offerStop(slack, true)
+			}
+			p.offerStop(gap, gap <= slack)
 		}
 		for _, m := range chooser.jumpers {
 			jumps += m.rate[j]
 		}
 		longest := min(jumpsPerStep/jumps, closedLoopPerStep/c.design.Fastest)
-		if c.waiting > 0 && (!p.stopped || p.sum-p.dual < dualMargin*c.design.Slack*p.weight) {
-			longest = min(longest, thresholdShare*max(gap, c.design.Slack)/c.waiting)
+		if c.waiting > 0 && (!p.stopped || p.sum-p.dual < dualMargin*c.misfit*p.weight) {
+			longest = min(longest, thresholdShare*max(gap, c.misfit)/c.waiting)
 		}
 		if !t.beginStep(p, terms[j:], w.r[j], gap, longest, step) {
 			continue
@@ -240,6 +244,14 @@ func (t *trainer) beginStep(p *path, lane []float64, r, gap, longest float64, st
 		p.alive = false
 	}
 	return true
+}
+
+// shareLeft returns that of the horizon, or 1 if there is none.
+func (d *domain) shareLeft(now float64) float64 {
+	if d.p.Horizon == 0 {
+		return 1
+	}
+	return 1 - now/d.p.Horizon
 }
 
 // lifeLeft returns the most discounted time that a path has left, at some rate of discount.

@@ -266,6 +266,7 @@ func (j *job) pilot(ctx context.Context) error {
 		stepsPerUnit    = 32       // of the time scale, in the pilot run
 		stepsPerLife    = 128      // of a path of average length, in the first trial
 		finestShare     = 1.0 / 64 // of the pilot's step, below which the first trial does not go
+		longPilot       = 256      // steps
 		unitsAveraged   = 4        // the time scales over which a path takes a long-run average
 		patience        = 8        // the age limit over the oldest age seen, and the time scales to wait for a tail
 		negligibleShare = 0.05     // of the allowed bias, that may be paid after the age limit
@@ -282,9 +283,17 @@ func (j *job) pilot(ctx context.Context) error {
 	before, seen := math.NaN(), false
 	for ; ; j.limit *= 2 {
 		j.Progress(fmt.Sprintf("%s: finding how long paths live", j.scheme.problem.Describe(j.start)))
-		b, err := j.walk(ctx, 1, expr.Block, nil)
+		// The time scale at the start may be that of a brief transient. So where paths are long, the step grows while its bias allows.
+		depth := 1
+		if j.scheme.random() && j.cells == 0 && !j.scheme.problem.Discrete && j.life/j.step > longPilot {
+			depth = levels
+		}
+		b, err := j.walk(ctx, depth, expr.Block, nil)
 		if err != nil {
 			return err
+		}
+		if bias, _ := b.stepBias(); depth > 1 && bias < biasAim*j.allowed(b)/2 {
+			j.step *= 2
 		}
 		j.life, j.dropped = b.age.mean, b.ends[Dropped] > 0
 		if b.ends[Cut] == 0 {

@@ -26,6 +26,8 @@ type Policy struct {
 
 	// Slack is how near Value must come to Stop to count as equal, beyond rounding.
 	Slack float64
+	// StopSlack, if set, stands in for it as an expression of the point.
+	StopSlack *expr.Node
 	// Accuracy is the error of Value as a share of the larger of its size and Scale. An impulse is made if it loses no more.
 	Accuracy, Scale float64
 	// Order is that of the rules for shocks.

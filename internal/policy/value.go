@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -19,7 +20,7 @@ func (p *Policy) valuation() (inputs []expr.Input, outputs []*expr.Node) {
 	value := over.If(amount, surface)
 	outputs = []*expr.Node{q.OrStop(value), over}
 	margin := func(high, low *expr.Node) *expr.Node {
-		return high.Sub(low).Sub(high.Abs().Min(low.Abs()).Scale(rounding)).Plus(-p.Slack)
+		return high.Sub(low).Sub(high.Abs().Min(low.Abs()).Scale(rounding)).Sub(cmp.Or(p.StopSlack, q.Graph.Const(p.Slack)))
 	}
 	if q.Stop != nil {
 		outputs, value = append(outputs, margin(q.Stop, value)), value.Min(q.Stop)
