@@ -79,10 +79,12 @@ def action_error(pairs: list[tuple[Any, Any]]) -> float:
 
 def report(run: Run, answer: dict[str, Any]) -> bool:
     pairs = list(zip(answer["probes"], run.known["probes"], strict=True))
-    scale = max(abs(known["value"]) for _, known in pairs)
-    off = max(abs(found["value"] - known["value"]) for found, known in pairs) / scale
+    valued = [(found["value"], known["value"]) for found, known in pairs if "value" in known]
+    scale = max(abs(known) for _, known in valued)
+    off = max(abs(found - known) for found, known in valued) / scale
     claimed, actions, network = answer["error"] / scale, action_error(pairs), answer["network"]
     passed: bool = off <= (run.within or run.known["within"]) and off <= 5 * claimed + 1e-6
+    passed &= all(found["stop"] == known["stop"] for found, known in pairs if "stop" in known)
     if run.within is None and actions > run.known.get("action_within", math.inf):
         passed = False
     cells = (
@@ -94,7 +96,7 @@ def report(run: Run, answer: dict[str, Any]) -> bool:
         f"{claimed:.1e}",
         "" if math.isnan(actions) else f"{actions:.1e}",
         f"{answer['seconds']:.1f}",
-        "ok" if passed else "MISS",
+        ("short" if answer.get("short") else "ok") if passed else "MISS",
     )
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     return bool(passed)

@@ -10,8 +10,8 @@ func Largest(x []float64) float64 {
 
 // Range returns the least and greatest entries of x: NaN if any entry is, and +Inf, -Inf if there are none.
 func Range(x []float64) (lo, hi float64) {
-	if useAVX2 {
-		return rangeAVX2(x)
+	if useAssembly {
+		return rangeSIMD(x)
 	}
 	return rangeGo(x)
 }
@@ -26,8 +26,8 @@ func rangeGo(x []float64) (lo, hi float64) {
 
 // Fill sets every entry of dst to a.
 func Fill(dst []float64, a float64) {
-	if useAVX2 {
-		fillAVX2(dst, a)
+	if useAssembly {
+		fillSIMD(dst, a)
 		return
 	}
 	fillGo(dst, a)
@@ -41,8 +41,8 @@ func fillGo(dst []float64, a float64) {
 
 // Axpy adds a*x to dst.
 func Axpy(dst []float64, a float64, x []float64) {
-	if x = x[:len(dst)]; useAVX2 {
-		axpyAVX2(dst, a, x)
+	if x = x[:len(dst)]; useAssembly {
+		axpySIMD(dst, a, x)
 		return
 	}
 	axpyGo(dst, a, x)
@@ -56,8 +56,8 @@ func axpyGo(dst []float64, a float64, x []float64) {
 
 // Dot returns the inner product of x and y[:len(x)].
 func Dot(x, y []float64) float64 {
-	if y = y[:len(x)]; useAVX2 {
-		return dotAVX2(x, y)
+	if y = y[:len(x)]; useAssembly {
+		return dotSIMD(x, y)
 	}
 	return dotGo(x, y)
 }

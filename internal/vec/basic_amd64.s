@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func fillAVX2(dst []float64, a float64)
+// func fillSIMD(dst []float64, a float64)
 // Requires: AVX, AVX2, SSE2
-TEXT ·fillAVX2(SB), NOSPLIT, $0-32
+TEXT ·fillSIMD(SB), NOSPLIT, $0-32
 	MOVQ         dst_base+0(FP), AX
 	MOVSD        a+24(FP), X0
 	VBROADCASTSD X0, Y0
@@ -55,9 +55,9 @@ DATA tailMasks<>+48(SB)/8, $0x0000000000000000
 DATA tailMasks<>+56(SB)/8, $0x0000000000000000
 GLOBL tailMasks<>(SB), RODATA|NOPTR, $64
 
-// func axpyAVX2(dst []float64, a float64, x []float64)
+// func axpySIMD(dst []float64, a float64, x []float64)
 // Requires: AVX, AVX2, FMA3, SSE2
-TEXT ·axpyAVX2(SB), NOSPLIT, $0-56
+TEXT ·axpySIMD(SB), NOSPLIT, $0-56
 	MOVQ         dst_base+0(FP), AX
 	MOVSD        a+24(FP), X0
 	VBROADCASTSD X0, Y0
@@ -115,9 +115,9 @@ end:
 	VZEROUPPER
 	RET
 
-// func dotAVX2(x []float64, y []float64) float64
+// func dotSIMD(x []float64, y []float64) float64
 // Requires: AVX, FMA3, SSE2
-TEXT ·dotAVX2(SB), NOSPLIT, $0-56
+TEXT ·dotSIMD(SB), NOSPLIT, $0-56
 	MOVQ    x_base+0(FP), AX
 	MOVQ    y_base+24(FP), CX
 	VMOVUPD x0000000000000000<>+0(SB), Y0
@@ -182,9 +182,9 @@ DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func rangeAVX2(x []float64) (lo float64, hi float64)
+// func rangeSIMD(x []float64) (lo float64, hi float64)
 // Requires: AVX, SSE2
-TEXT ·rangeAVX2(SB), NOSPLIT, $0-40
+TEXT ·rangeSIMD(SB), NOSPLIT, $0-40
 	MOVQ    x_base+0(FP), AX
 	VMOVUPD x7ff0000000000000<>+0(SB), Y0
 	VMOVUPD x7ff0000000000000<>+0(SB), Y1

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func keepLeastAVX2(least []float64, index []int64, x []float64, k int64)
+// func keepLeastSIMD(least []float64, index []int64, x []float64, k int64)
 // Requires: AVX, AVX2
-TEXT ·keepLeastAVX2(SB), NOSPLIT, $0-80
+TEXT ·keepLeastSIMD(SB), NOSPLIT, $0-80
 	MOVQ         least_base+0(FP), AX
 	MOVQ         index_base+24(FP), CX
 	MOVQ         x_base+48(FP), DX
@@ -100,9 +100,9 @@ DATA tailMasks<>+48(SB)/8, $0x0000000000000000
 DATA tailMasks<>+56(SB)/8, $0x0000000000000000
 GLOBL tailMasks<>(SB), RODATA|NOPTR, $64
 
-// func argminAVX2(index []int64, coefs [][]float64, table []float64)
+// func argminSIMD(index []int64, coefs [][]float64, table []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·argminAVX2(SB), NOSPLIT, $0-72
+TEXT ·argminSIMD(SB), NOSPLIT, $0-72
 	MOVQ index_len+8(FP), AX
 	XORQ CX, CX
 
@@ -279,9 +279,9 @@ DATA x0000000000000001<>+16(SB)/8, $0x0000000000000001
 DATA x0000000000000001<>+24(SB)/8, $0x0000000000000001
 GLOBL x0000000000000001<>(SB), RODATA|NOPTR, $32
 
-// func softmaxAVX2(logs []float64, sums [][]float64, coefs [][]float64, table []float64, moments []float64)
+// func softmaxSIMD(logs []float64, sums [][]float64, coefs [][]float64, table []float64, moments []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·softmaxAVX2(SB), NOSPLIT, $96-120
+TEXT ·softmaxSIMD(SB), NOSPLIT, $96-120
 	MOVQ logs_len+8(FP), AX
 	XORQ CX, CX
 

@@ -4,4 +4,4 @@ package vec
 
 import "golang.org/x/sys/cpu"
 
-var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+var useAssembly = cpu.X86.HasAVX2 && cpu.X86.HasFMA

@@ -1,8 +1,8 @@
-//go:build !amd64 || purego
+//go:build !(amd64 || arm64) || purego
 
 package vec
 
 const (
-	useAVX2    = false
-	noAssembly = "vec: this build has no assembly"
+	useAssembly = false
+	noAssembly  = "vec: this build has no assembly"
 )

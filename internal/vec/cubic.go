@@ -13,8 +13,8 @@ func (c *Cube) Sum(values []float64) float64 {
 	for _, stride := range c.Strides[:c.Axes] {
 		reach += 3 * stride
 	}
-	if _ = values[reach]; useAVX2 && c.Axes > 1 {
-		return cubeAVX2(&values[0], c.Axes, &c.Strides, &c.Weights)
+	if _ = values[reach]; useAssembly && c.Axes > 1 {
+		return cubeSIMD(&values[0], c.Axes, &c.Strides, &c.Weights)
 	}
 	return c.sumGo(values, 0)
 }

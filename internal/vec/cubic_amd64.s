@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func cubeAVX2(values *float64, axes int, strides *[4]int, weights *[4]*[4]float64) float64
+// func cubeSIMD(values *float64, axes int, strides *[4]int, weights *[4]*[4]float64) float64
 // Requires: AVX, FMA3, SSE2
-TEXT ·cubeAVX2(SB), NOSPLIT, $0-40
+TEXT ·cubeSIMD(SB), NOSPLIT, $0-40
 	MOVQ         axes+8(FP), AX
 	CMPQ         AX, $0x02
 	JNE          beyond2

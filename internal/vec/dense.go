@@ -1,6 +1,6 @@
 package vec
 
-// The tile of C that gemmAVX2 keeps in registers.
+// The tile of C that gemmSIMD keeps in registers.
 const tileRows, tileColumns = 4, 8
 
 // Gemm adds the product of A, which is m by k, and B, which is k by n, to C. Entry (i, j) of A is a[i*down + j*across].
@@ -11,8 +11,8 @@ func Gemm(m, n, k int, a []float64, down, across int, b []float64, bStride int, 
 	}
 	_, _, _ = a[(m-1)*down+(k-1)*across], b[(k-1)*bStride+n-1], c[(m-1)*cStride+n-1]
 	i := 0
-	for ; useAVX2 && n%tileColumns == 0 && i+tileRows <= m; i += tileRows {
-		gemmAVX2(n, k, &a[i*down], down, across, &b[0], bStride, &c[i*cStride], cStride)
+	for ; useAssembly && n%tileColumns == 0 && i+tileRows <= m; i += tileRows {
+		gemmSIMD(n, k, &a[i*down], down, across, &b[0], bStride, &c[i*cStride], cStride)
 	}
 	if i < m {
 		gemmGo(m-i, n, k, a[i*down:], down, across, b, bStride, c[i*cStride:], cStride)
@@ -29,8 +29,8 @@ func gemmGo(m, n, k int, a []float64, down, across int, b []float64, bStride int
 
 // SetProduct sets each entry of dst to the product of those of x and y.
 func SetProduct(dst, x, y []float64) {
-	if x, y = x[:len(dst)], y[:len(dst)]; useAVX2 {
-		setProductAVX2(dst, x, y)
+	if x, y = x[:len(dst)], y[:len(dst)]; useAssembly {
+		setProductSIMD(dst, x, y)
 		return
 	}
 	setProductGo(dst, x, y)
@@ -44,8 +44,8 @@ func setProductGo(dst, x, y []float64) {
 
 // AddProduct adds to each entry of dst the product of those of x and y.
 func AddProduct(dst, x, y []float64) {
-	if x, y = x[:len(dst)], y[:len(dst)]; useAVX2 {
-		addProductAVX2(dst, x, y)
+	if x, y = x[:len(dst)], y[:len(dst)]; useAssembly {
+		addProductSIMD(dst, x, y)
 		return
 	}
 	addProductGo(dst, x, y)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func gemmAVX2(n int, k int, a *float64, down int, across int, b *float64, bStride int, c *float64, cStride int)
+// func gemmSIMD(n int, k int, a *float64, down int, across int, b *float64, bStride int, c *float64, cStride int)
 // Requires: AVX, FMA3
-TEXT ·gemmAVX2(SB), NOSPLIT, $0-72
+TEXT ·gemmSIMD(SB), NOSPLIT, $0-72
 	MOVQ n+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ c+56(FP), DX
@@ -86,9 +86,9 @@ DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func setProductAVX2(dst []float64, x []float64, y []float64)
+// func setProductSIMD(dst []float64, x []float64, y []float64)
 // Requires: AVX
-TEXT ·setProductAVX2(SB), NOSPLIT, $0-72
+TEXT ·setProductSIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ y_base+48(FP), DX
@@ -154,9 +154,9 @@ DATA tailMasks<>+48(SB)/8, $0x0000000000000000
 DATA tailMasks<>+56(SB)/8, $0x0000000000000000
 GLOBL tailMasks<>(SB), RODATA|NOPTR, $64
 
-// func addProductAVX2(dst []float64, x []float64, y []float64)
+// func addProductSIMD(dst []float64, x []float64, y []float64)
 // Requires: AVX, FMA3
-TEXT ·addProductAVX2(SB), NOSPLIT, $0-72
+TEXT ·addProductSIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ y_base+48(FP), DX

@@ -13,8 +13,8 @@ func Map(dst, x []float64, f func(float64) float64) {
 
 // Exp sets dst to e^x.
 func Exp(dst, x []float64) {
-	if useAVX2 {
-		expAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		expSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Exp)
@@ -22,8 +22,8 @@ func Exp(dst, x []float64) {
 
 // Log sets dst to the natural logarithm of x.
 func Log(dst, x []float64) {
-	if useAVX2 {
-		logAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		logSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Log)
@@ -31,8 +31,8 @@ func Log(dst, x []float64) {
 
 // Sinh sets dst to the hyperbolic sine of x.
 func Sinh(dst, x []float64) {
-	if useAVX2 {
-		sinhAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		sinhSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Sinh)
@@ -40,8 +40,8 @@ func Sinh(dst, x []float64) {
 
 // Cosh sets dst to the hyperbolic cosine of x.
 func Cosh(dst, x []float64) {
-	if useAVX2 {
-		coshAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		coshSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Cosh)
@@ -49,8 +49,8 @@ func Cosh(dst, x []float64) {
 
 // Tanh sets dst to the hyperbolic tangent of x.
 func Tanh(dst, x []float64) {
-	if useAVX2 {
-		tanhAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		tanhSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Tanh)
@@ -58,8 +58,8 @@ func Tanh(dst, x []float64) {
 
 // Erf sets dst to the error function of x.
 func Erf(dst, x []float64) {
-	if useAVX2 {
-		erfAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		erfSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, math.Erf)
@@ -67,8 +67,8 @@ func Erf(dst, x []float64) {
 
 // Erfcx sets dst to exp(x^2) erfc(x), which does not underflow for large x.
 func Erfcx(dst, x []float64) {
-	if useAVX2 {
-		erfcxAVX2(dst, x[:len(dst)])
+	if useAssembly {
+		erfcxSIMD(dst, x[:len(dst)])
 		return
 	}
 	Map(dst, x, erfcx)
@@ -91,8 +91,8 @@ func erfcx(x float64) float64 {
 
 // Pow sets dst to x^y.
 func Pow(dst, x, y []float64) {
-	if x, y = x[:len(dst)], y[:len(dst)]; useAVX2 {
-		powAVX2(dst, x, y)
+	if x, y = x[:len(dst)], y[:len(dst)]; useAssembly {
+		powSIMD(dst, x, y)
 		return
 	}
 	for i := range dst {
@@ -102,8 +102,8 @@ func Pow(dst, x, y []float64) {
 
 // Atan2 sets dst to the angle of the point (x, y).
 func Atan2(dst, y, x []float64) {
-	if x, y = x[:len(dst)], y[:len(dst)]; useAVX2 {
-		atan2AVX2(dst, y, x)
+	if x, y = x[:len(dst)], y[:len(dst)]; useAssembly {
+		atan2SIMD(dst, y, x)
 		return
 	}
 	for i := range dst {
@@ -113,13 +113,13 @@ func Atan2(dst, y, x []float64) {
 
 // SinCos sets sin and cos to the sine and cosine of x.
 func SinCos(sin, cos, x []float64) {
-	if cos, x = cos[:len(sin)], x[:len(sin)]; !useAVX2 {
+	if cos, x = cos[:len(sin)], x[:len(sin)]; !useAssembly {
 		for i, v := range x {
 			sin[i], cos[i] = math.Sincos(v)
 		}
 		return
 	}
-	if sinCosAVX2(sin, cos, x) == 0 {
+	if sinCosSIMD(sin, cos, x) == 0 {
 		return
 	}
 	for i, v := range sin {

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func expAVX2(dst []float64, x []float64)
+// func expSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·expAVX2(SB), NOSPLIT, $0-48
+TEXT ·expSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -299,9 +299,9 @@ DATA tailMasks<>+48(SB)/8, $0x0000000000000000
 DATA tailMasks<>+56(SB)/8, $0x0000000000000000
 GLOBL tailMasks<>(SB), RODATA|NOPTR, $64
 
-// func logAVX2(dst []float64, x []float64)
+// func logSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·logAVX2(SB), NOSPLIT, $0-48
+TEXT ·logSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -598,9 +598,9 @@ DATA xfff0000000000000<>+16(SB)/8, $0xfff0000000000000
 DATA xfff0000000000000<>+24(SB)/8, $0xfff0000000000000
 GLOBL xfff0000000000000<>(SB), RODATA|NOPTR, $32
 
-// func tanhAVX2(dst []float64, x []float64)
+// func tanhSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tanhAVX2(SB), NOSPLIT, $0-48
+TEXT ·tanhSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -880,9 +880,9 @@ DATA x8000000000000000<>+16(SB)/8, $0x8000000000000000
 DATA x8000000000000000<>+24(SB)/8, $0x8000000000000000
 GLOBL x8000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func erfAVX2(dst []float64, x []float64)
+// func erfSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·erfAVX2(SB), NOSPLIT, $0-48
+TEXT ·erfSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1531,9 +1531,9 @@ DATA x3ff20dd750429b6d<>+16(SB)/8, $0x3ff20dd750429b6d
 DATA x3ff20dd750429b6d<>+24(SB)/8, $0x3ff20dd750429b6d
 GLOBL x3ff20dd750429b6d<>(SB), RODATA|NOPTR, $32
 
-// func erfcxAVX2(dst []float64, x []float64)
+// func erfcxSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·erfcxAVX2(SB), NOSPLIT, $0-48
+TEXT ·erfcxSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -1904,9 +1904,9 @@ end:
 	VZEROUPPER
 	RET
 
-// func sinhAVX2(dst []float64, x []float64)
+// func sinhSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sinhAVX2(SB), NOSPLIT, $0-48
+TEXT ·sinhSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2197,9 +2197,9 @@ DATA x3fc5555555555555<>+16(SB)/8, $0x3fc5555555555555
 DATA x3fc5555555555555<>+24(SB)/8, $0x3fc5555555555555
 GLOBL x3fc5555555555555<>(SB), RODATA|NOPTR, $32
 
-// func coshAVX2(dst []float64, x []float64)
+// func coshSIMD(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·coshAVX2(SB), NOSPLIT, $0-48
+TEXT ·coshSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
@@ -2370,9 +2370,9 @@ end:
 	VZEROUPPER
 	RET
 
-// func atan2AVX2(dst []float64, y []float64, x []float64)
+// func atan2SIMD(dst []float64, y []float64, x []float64)
 // Requires: AVX, FMA3
-TEXT ·atan2AVX2(SB), NOSPLIT, $0-72
+TEXT ·atan2SIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ y_base+24(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -2757,9 +2757,9 @@ DATA x400921fb54442d18<>+16(SB)/8, $0x400921fb54442d18
 DATA x400921fb54442d18<>+24(SB)/8, $0x400921fb54442d18
 GLOBL x400921fb54442d18<>(SB), RODATA|NOPTR, $32
 
-// func powAVX2(dst []float64, x []float64, y []float64)
+// func powSIMD(dst []float64, x []float64, y []float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·powAVX2(SB), NOSPLIT, $0-72
+TEXT ·powSIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ y_base+48(FP), DX
@@ -3393,9 +3393,9 @@ DATA x3fe62e42fefa3000<>+16(SB)/8, $0x3fe62e42fefa3000
 DATA x3fe62e42fefa3000<>+24(SB)/8, $0x3fe62e42fefa3000
 GLOBL x3fe62e42fefa3000<>(SB), RODATA|NOPTR, $32
 
-// func sinCosAVX2(sin []float64, cos []float64, x []float64) (missed uint32)
+// func sinCosSIMD(sin []float64, cos []float64, x []float64) (missed uint32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sinCosAVX2(SB), NOSPLIT, $0-76
+TEXT ·sinCosSIMD(SB), NOSPLIT, $0-76
 	MOVQ    sin_base+0(FP), AX
 	MOVQ    cos_base+24(FP), CX
 	MOVQ    x_base+48(FP), DX

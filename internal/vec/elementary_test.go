@@ -66,7 +66,7 @@ func TestElementaryFunctionsMatchMath(t *testing.T) {
 		c.kernel(got, got)
 		for i, v := range x {
 			off := ulpsApart(got[i], c.twin(v))
-			if worst = max(worst, off); off > c.ulps && (useAVX2 || math.Abs(v) >= 0x1p-1022) {
+			if worst = max(worst, off); off > c.ulps && (useAssembly || math.Abs(v) >= 0x1p-1022) {
 				t.Fatalf("%s(%v) = %v, want %v", c.name, v, got[i], c.twin(v))
 			}
 		}
@@ -111,7 +111,7 @@ func TestAtan2MatchesMath(t *testing.T) {
 		Atan2(got, y, x)
 		for i, rise := range y {
 			want := math.Atan2(rise, run)
-			if useAVX2 {
+			if useAssembly {
 				want = math.Copysign(want, rise) // package math loses the sign when y/x underflows
 			}
 			if ulpsApart(got[i], want) > 3 {
@@ -156,7 +156,7 @@ func exactPower(x float64, k int) float64 {
 }
 
 func TestPowKeepsItsAccuracyForLargeExponents(t *testing.T) {
-	if !useAVX2 {
+	if !useAssembly {
 		t.Skip("the twin is math.Pow")
 	}
 	random := rand.New(rand.NewPCG(7, 8))

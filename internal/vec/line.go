@@ -37,8 +37,8 @@ type Prefetch struct{ Start, Step int }
 
 // Relax solves the equations of the line that starts at mem[at]. No term may read X or RHS of the line itself.
 func Relax(mem []float32, at int, s *Stencil) {
-	if useAVX2 {
-		relaxAVX2(&mem[at], (*byte)(unsafe.Pointer(s)))
+	if useAssembly {
+		relaxSIMD(&mem[at], (*byte)(unsafe.Pointer(s)))
 		return
 	}
 	relaxGo(mem, at, s)
@@ -72,9 +72,9 @@ func addTerms(dst, mem []float32, at int, terms []Term) {
 
 // Assemble sets dst to plus - minus + the sum of the terms at mem[at], and returns its maximum norm, or NaN.
 func Assemble(dst, plus, minus, mem []float32, at int, terms []Term, ahead int) float32 {
-	if plus, minus = plus[:len(dst)], minus[:len(dst)]; useAVX2 {
+	if plus, minus = plus[:len(dst)], minus[:len(dst)]; useAssembly {
 		first := (*int)(unsafe.Pointer(unsafe.SliceData(terms)))
-		return assembleAVX2(dst, &plus[0], &minus[0], &mem[at], first, len(terms), ahead)
+		return assembleSIMD(dst, &plus[0], &minus[0], &mem[at], first, len(terms), ahead)
 	}
 	return assembleGo(dst, plus, minus, mem, at, terms)
 }
@@ -97,8 +97,8 @@ func larger(norm, x float32) float32 {
 
 // SumRows sets dst to the sum of count rows of mem, each stride after the last.
 func SumRows(dst, mem []float32, count, stride int) {
-	if mem = mem[:(count-1)*stride+len(dst)]; useAVX2 {
-		sumRowsAVX2(dst, &mem[0], count, stride)
+	if mem = mem[:(count-1)*stride+len(dst)]; useAssembly {
+		sumRowsSIMD(dst, &mem[0], count, stride)
 		return
 	}
 	sumRowsGo(dst, mem, count, stride)
@@ -117,8 +117,8 @@ func sumRowsGo(dst, mem []float32, count, stride int) {
 // the rates of leaving the line, and on return the inverses of the pivots: 0 for a row that nothing leaves.
 func Pivots(inverse, lower, upper []float32, width, pitch int) {
 	span := (Lanes-1)*pitch + width
-	if inverse, lower, upper = inverse[:span], lower[:span], upper[:span]; useAVX2 {
-		pivotsAVX2(&inverse[0], &lower[0], &upper[0], width, pitch)
+	if inverse, lower, upper = inverse[:span], lower[:span], upper[:span]; useAssembly {
+		pivotsSIMD(&inverse[0], &lower[0], &upper[0], width, pitch)
 		return
 	}
 	pivotsGo(inverse, lower, upper, width, pitch)
@@ -155,9 +155,9 @@ func (e *Exits) weight(i int, rate float32) (float32, bool) {
 
 // Weights sets dst to rate over the sum of the exits. Where there are none, it sets 0 and adds the rate to lost.
 func Weights(dst, lost, rate []float32, e *Exits) {
-	if last := len(dst) - 1; useAVX2 {
+	if last := len(dst) - 1; useAssembly {
 		_, _, _, _, _ = lost[last], rate[last], e.Up[last], e.Down[last], e.Kill[last]
-		weightsAVX2(dst, &lost[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0])
+		weightsSIMD(dst, &lost[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0])
 		return
 	}
 	weightsGo(dst, lost, rate, e)
@@ -174,9 +174,9 @@ func weightsGo(dst, lost, rate []float32, e *Exits) {
 
 // Transfer sets dst to plus + x times the Weights of rate.
 func Transfer(dst, plus, x, rate []float32, e *Exits, ahead int) {
-	if last := len(dst) - 1; useAVX2 {
+	if last := len(dst) - 1; useAssembly {
 		_, _, _, _, _, _ = plus[last], x[last], rate[last], e.Up[last], e.Down[last], e.Kill[last]
-		transferAVX2(dst, &plus[0], &x[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0], ahead)
+		transferSIMD(dst, &plus[0], &x[0], &rate[0], &e.Up[0], &e.Down[0], &e.Kill[0], ahead)
 		return
 	}
 	transferGo(dst, plus, x, rate, e)
@@ -192,9 +192,9 @@ func transferGo(dst, plus, x, rate []float32, e *Exits) {
 // LimitMixed scales the weight of each corner in a mixed difference, cuts it to what the rates along its two axes keep
 // elliptic, and sets negative to minus that. Kill is not read.
 func LimitMixed(weight, negative []float32, scale float32, axes [2]Exits) {
-	if a, b, last := &axes[0], &axes[1], len(weight)-1; useAVX2 {
+	if a, b, last := &axes[0], &axes[1], len(weight)-1; useAssembly {
 		_, _, _, _, _ = negative[last], a.Up[last], a.Down[last], b.Up[last], b.Down[last]
-		limitMixedAVX2(weight, &negative[0], scale, &a.Up[0], &a.Down[0], &b.Up[0], &b.Down[0])
+		limitMixedSIMD(weight, &negative[0], scale, &a.Up[0], &a.Down[0], &b.Up[0], &b.Down[0])
 		return
 	}
 	limitMixedGo(weight, negative, scale, axes)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func relaxAVX2(line *float32, stencil *byte)
+// func relaxSIMD(line *float32, stencil *byte)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·relaxAVX2(SB), NOSPLIT, $0-16
+TEXT ·relaxSIMD(SB), NOSPLIT, $0-16
 	MOVQ    stencil+8(FP), AX
 	MOVQ    line+0(FP), CX
 	MOVQ    80(AX), DX
@@ -275,9 +275,9 @@ DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $32
 
-// func assembleAVX2(dst []float32, plus *float32, minus *float32, line *float32, terms *int, count int, ahead int) float32
+// func assembleSIMD(dst []float32, plus *float32, minus *float32, line *float32, terms *int, count int, ahead int) float32
 // Requires: AVX, AVX2, FMA3, MMX+, SSE
-TEXT ·assembleAVX2(SB), NOSPLIT, $0-76
+TEXT ·assembleSIMD(SB), NOSPLIT, $0-76
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    plus+24(FP), CX
 	MOVQ    minus+32(FP), DX
@@ -380,9 +380,9 @@ DATA x7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA x7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL x7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
-// func sumRowsAVX2(dst []float32, rows *float32, count int, stride int)
+// func sumRowsSIMD(dst []float32, rows *float32, count int, stride int)
 // Requires: AVX
-TEXT ·sumRowsAVX2(SB), NOSPLIT, $0-48
+TEXT ·sumRowsSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ rows+24(FP), CX
 	MOVQ count+32(FP), DX
@@ -407,9 +407,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func pivotsAVX2(inverse *float32, lower *float32, upper *float32, width int, pitch int)
+// func pivotsSIMD(inverse *float32, lower *float32, upper *float32, width int, pitch int)
 // Requires: AVX, FMA3
-TEXT ·pivotsAVX2(SB), NOSPLIT, $0-40
+TEXT ·pivotsSIMD(SB), NOSPLIT, $0-40
 	MOVQ    width+24(FP), AX
 	MOVQ    pitch+32(FP), CX
 	SHLQ    $0x02, CX
@@ -550,9 +550,9 @@ DATA x0da242600da24260<>+16(SB)/8, $0x0da242600da24260
 DATA x0da242600da24260<>+24(SB)/8, $0x0da242600da24260
 GLOBL x0da242600da24260<>(SB), RODATA|NOPTR, $32
 
-// func weightsAVX2(dst []float32, lost *float32, rate *float32, up *float32, down *float32, kill *float32)
+// func weightsSIMD(dst []float32, lost *float32, rate *float32, up *float32, down *float32, kill *float32)
 // Requires: AVX
-TEXT ·weightsAVX2(SB), NOSPLIT, $0-64
+TEXT ·weightsSIMD(SB), NOSPLIT, $0-64
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    lost+24(FP), CX
 	MOVQ    rate+32(FP), DX
@@ -589,9 +589,9 @@ DATA x461c4000461c4000<>+16(SB)/8, $0x461c4000461c4000
 DATA x461c4000461c4000<>+24(SB)/8, $0x461c4000461c4000
 GLOBL x461c4000461c4000<>(SB), RODATA|NOPTR, $32
 
-// func transferAVX2(dst []float32, plus *float32, x *float32, rate *float32, up *float32, down *float32, kill *float32, ahead int)
+// func transferSIMD(dst []float32, plus *float32, x *float32, rate *float32, up *float32, down *float32, kill *float32, ahead int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·transferAVX2(SB), NOSPLIT, $0-80
+TEXT ·transferSIMD(SB), NOSPLIT, $0-80
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    plus+24(FP), CX
 	MOVQ    x+32(FP), DX
@@ -631,9 +631,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func limitMixedAVX2(weight []float32, negative *float32, scale float32, a *float32, b *float32, c *float32, d *float32)
+// func limitMixedSIMD(weight []float32, negative *float32, scale float32, a *float32, b *float32, c *float32, d *float32)
 // Requires: AVX, AVX2, SSE
-TEXT ·limitMixedAVX2(SB), NOSPLIT, $0-72
+TEXT ·limitMixedSIMD(SB), NOSPLIT, $0-72
 	MOVQ         weight_base+0(FP), AX
 	MOVQ         negative+24(FP), CX
 	MOVSS        scale+32(FP), X0

@@ -5,7 +5,7 @@ package vec
 
 // head returns how many of n entries the assembly takes.
 func head(n int) int {
-	if useAVX2 {
+	if useAssembly {
 		return n &^ 3
 	}
 	return 0
@@ -16,7 +16,7 @@ func Narrow(dst []float32, x []float64, ahead int) {
 	x = x[:len(dst)]
 	k := head(len(dst))
 	if k > 0 {
-		narrowAVX2(dst[:k], &x[0], ahead)
+		narrowSIMD(dst[:k], &x[0], ahead)
 	}
 	narrowGo(dst[k:], x[k:])
 }
@@ -32,7 +32,7 @@ func NarrowWhere(dst []float32, a float64, x []float64, mask []float32) (norm fl
 	x, mask = x[:len(dst)], mask[:len(dst)]
 	k := head(len(dst))
 	if k > 0 {
-		norm = narrowWhereAVX2(dst[:k], a, &x[0], &mask[0])
+		norm = narrowWhereSIMD(dst[:k], a, &x[0], &mask[0])
 	}
 	return larger(norm, narrowWhereGo(dst[k:], a, x[k:], mask[k:]))
 }
@@ -52,7 +52,7 @@ func AddWide(dst []float64, a float64, x []float32) (norm float32) {
 	x = x[:len(dst)]
 	k := head(len(dst))
 	if k > 0 {
-		norm = addWideAVX2(dst[:k], a, &x[0])
+		norm = addWideSIMD(dst[:k], a, &x[0])
 	}
 	return larger(norm, addWideGo(dst[k:], a, x[k:]))
 }
@@ -72,9 +72,9 @@ func Flux[T float32 | float64](dst []float64, rate []T, to, from []float64) {
 	if k > 0 {
 		switch first := any(&rate[0]).(type) {
 		case *float32:
-			fluxNarrowAVX2(dst[:k], first, &to[0], &from[0])
+			fluxNarrowSIMD(dst[:k], first, &to[0], &from[0])
 		case *float64:
-			fluxWideAVX2(dst[:k], first, &to[0], &from[0])
+			fluxWideSIMD(dst[:k], first, &to[0], &from[0])
 		}
 	}
 	fluxGo(dst[k:], rate[k:], to[k:], from[k:])
@@ -91,7 +91,7 @@ func DotWide(x, y []float32) (sum float64) {
 	y = y[:len(x)]
 	k := head(len(x)) &^ 15
 	if k > 0 {
-		sum = dotWideAVX2(x[:k], &y[0])
+		sum = dotWideSIMD(x[:k], &y[0])
 	}
 	return sum + dotWideGo(x[k:], y[k:])
 }
@@ -108,7 +108,7 @@ func Combine(dst, x []float32, a float32, y []float32) {
 	x, y = x[:len(dst)], y[:len(dst)]
 	k := head(len(dst)) &^ 7
 	if k > 0 {
-		combineAVX2(dst[:k], &x[0], a, &y[0])
+		combineSIMD(dst[:k], &x[0], a, &y[0])
 	}
 	combineGo(dst[k:], x[k:], a, y[k:])
 }

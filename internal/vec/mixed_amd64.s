@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func narrowAVX2(dst []float32, x *float64, ahead int)
+// func narrowSIMD(dst []float32, x *float64, ahead int)
 // Requires: AVX, MMX+
-TEXT ·narrowAVX2(SB), NOSPLIT, $0-40
+TEXT ·narrowSIMD(SB), NOSPLIT, $0-40
 	MOVQ dst_base+0(FP), AX
 	MOVQ x+24(FP), CX
 	MOVQ ahead+32(FP), DX
@@ -24,9 +24,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func narrowWhereAVX2(dst []float32, a float64, x *float64, mask *float32) float32
+// func narrowWhereSIMD(dst []float32, a float64, x *float64, mask *float32) float32
 // Requires: AVX, AVX2, SSE, SSE2
-TEXT ·narrowWhereAVX2(SB), NOSPLIT, $0-52
+TEXT ·narrowWhereSIMD(SB), NOSPLIT, $0-52
 	MOVQ         dst_base+0(FP), AX
 	MOVSD        a+24(FP), X0
 	VBROADCASTSD X0, Y0
@@ -70,9 +70,9 @@ DATA x7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA x7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL x7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
 
-// func addWideAVX2(dst []float64, a float64, x *float32) float32
+// func addWideSIMD(dst []float64, a float64, x *float32) float32
 // Requires: AVX, AVX2, FMA3, SSE, SSE2
-TEXT ·addWideAVX2(SB), NOSPLIT, $0-44
+TEXT ·addWideSIMD(SB), NOSPLIT, $0-44
 	MOVQ         dst_base+0(FP), AX
 	MOVSD        a+24(FP), X0
 	VBROADCASTSD X0, Y0
@@ -101,9 +101,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func fluxNarrowAVX2(dst []float64, rate *float32, to *float64, from *float64)
+// func fluxNarrowSIMD(dst []float64, rate *float32, to *float64, from *float64)
 // Requires: AVX, FMA3
-TEXT ·fluxNarrowAVX2(SB), NOSPLIT, $0-48
+TEXT ·fluxNarrowSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ rate+24(FP), CX
 	MOVQ to+32(FP), DX
@@ -124,9 +124,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func fluxWideAVX2(dst []float64, rate *float64, to *float64, from *float64)
+// func fluxWideSIMD(dst []float64, rate *float64, to *float64, from *float64)
 // Requires: AVX, FMA3
-TEXT ·fluxWideAVX2(SB), NOSPLIT, $0-48
+TEXT ·fluxWideSIMD(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
 	MOVQ rate+24(FP), CX
 	MOVQ to+32(FP), DX
@@ -146,9 +146,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func dotWideAVX2(x []float32, y *float32) float64
+// func dotWideSIMD(x []float32, y *float32) float64
 // Requires: AVX, FMA3, SSE2
-TEXT ·dotWideAVX2(SB), NOSPLIT, $0-40
+TEXT ·dotWideSIMD(SB), NOSPLIT, $0-40
 	MOVQ    x_base+0(FP), AX
 	MOVQ    y+24(FP), CX
 	VMOVUPD x0000000000000000<>+0(SB), Y0
@@ -185,9 +185,9 @@ next:
 	VZEROUPPER
 	RET
 
-// func combineAVX2(dst []float32, x *float32, a float32, y *float32)
+// func combineSIMD(dst []float32, x *float32, a float32, y *float32)
 // Requires: AVX, AVX2, FMA3, SSE
-TEXT ·combineAVX2(SB), NOSPLIT, $0-48
+TEXT ·combineSIMD(SB), NOSPLIT, $0-48
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         x+24(FP), CX
 	MOVSS        a+32(FP), X0

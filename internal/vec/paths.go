@@ -40,8 +40,8 @@ func (s Streams) Move(to, from int) {
 // Normals draws two standard normals for each of the first len(a) lanes, a multiple of StreamGroup, by Box and Muller's method.
 // They have single precision, reach 6.6 deviations, and are the same to the bit on every machine.
 func (s Streams) Normals(a, b []float64) {
-	if s, b = s[:len(a)/StreamGroup], b[:len(a)]; useAVX2 {
-		normalsAVX2(s, a, b)
+	if s, b = s[:len(a)/StreamGroup], b[:len(a)]; useAssembly {
+		normalsSIMD(s, a, b)
 		return
 	}
 	normalsGo(s, a, b)
@@ -95,20 +95,20 @@ func Gather(dst [][]float64, table, rows []float64) {
 	const cached = 1 << 15 // a larger table is scattered over more than the nearer caches hold
 	width, done := len(dst), 0
 	last := len(table)/width - 1
-	if useAVX2 {
+	if useAssembly {
 		done = len(rows) &^ 3
 		for _, column := range dst {
 			_ = column[:done]
 		}
 		if _ = table[width-1]; len(table) > cached {
-			prefetchRowsAVX2(&table[0], width, rows[:done])
+			prefetchRowsSIMD(&table[0], width, rows[:done])
 		}
 		k := 0
 		for ; k+4 <= width; k += 4 {
-			gather4AVX2(dst[k:], &table[k], width, last, rows[:done])
+			gather4SIMD(dst[k:], &table[k], width, last, rows[:done])
 		}
 		if k+2 <= width {
-			gather2AVX2(dst[k:], &table[k], width, last, rows[:done])
+			gather2SIMD(dst[k:], &table[k], width, last, rows[:done])
 		}
 	}
 	for i := done; i < len(rows); i++ {
@@ -125,8 +125,8 @@ func Gather(dst [][]float64, table, rows []float64) {
 // FirstNotPositive returns the index of the first entry that is at most 0 or is NaN, or len(x) if there is none.
 func FirstNotPositive(x []float64) int {
 	i := 0
-	if useAVX2 {
-		i = skipPositiveAVX2(x)
+	if useAssembly {
+		i = skipPositiveSIMD(x)
 	}
 	for i < len(x) && x[i] > 0 {
 		i++

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func normalsAVX2(s [][4][16]uint32, a []float64, b []float64)
+// func normalsSIMD(s [][4][16]uint32, a []float64, b []float64)
 // Requires: AVX, AVX2
-TEXT ·normalsAVX2(SB), NOSPLIT, $0-72
+TEXT ·normalsSIMD(SB), NOSPLIT, $0-72
 	MOVQ s_base+0(FP), AX
 	MOVQ s_len+8(FP), CX
 	MOVQ a_base+24(FP), DX
@@ -337,9 +337,9 @@ DATA xbf000000bf000000<>+16(SB)/8, $0xbf000000bf000000
 DATA xbf000000bf000000<>+24(SB)/8, $0xbf000000bf000000
 GLOBL xbf000000bf000000<>(SB), RODATA|NOPTR, $32
 
-// func prefetchRowsAVX2(table *float64, stride int, rows []float64)
+// func prefetchRowsSIMD(table *float64, stride int, rows []float64)
 // Requires: AVX, MMX+
-TEXT ·prefetchRowsAVX2(SB), NOSPLIT, $0-40
+TEXT ·prefetchRowsSIMD(SB), NOSPLIT, $0-40
 	MOVQ table+0(FP), AX
 	MOVQ stride+8(FP), CX
 	MOVQ rows_base+16(FP), DX
@@ -368,9 +368,9 @@ done:
 	VZEROUPPER
 	RET
 
-// func gather2AVX2(dst [][]float64, table *float64, stride int, last int, rows []float64)
+// func gather2SIMD(dst [][]float64, table *float64, stride int, last int, rows []float64)
 // Requires: AVX, CMOV
-TEXT ·gather2AVX2(SB), NOSPLIT, $0-72
+TEXT ·gather2SIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), AX
@@ -415,9 +415,9 @@ done:
 	VZEROUPPER
 	RET
 
-// func gather4AVX2(dst [][]float64, table *float64, stride int, last int, rows []float64)
+// func gather4SIMD(dst [][]float64, table *float64, stride int, last int, rows []float64)
 // Requires: AVX, CMOV
-TEXT ·gather4AVX2(SB), NOSPLIT, $0-72
+TEXT ·gather4SIMD(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -472,9 +472,9 @@ done:
 	VZEROUPPER
 	RET
 
-// func skipPositiveAVX2(x []float64) int
+// func skipPositiveSIMD(x []float64) int
 // Requires: AVX
-TEXT ·skipPositiveAVX2(SB), NOSPLIT, $0-32
+TEXT ·skipPositiveSIMD(SB), NOSPLIT, $0-32
 	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), CX
 	XORQ DX, DX

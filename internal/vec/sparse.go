@@ -8,8 +8,8 @@ type Row struct{ Lo, Hi, Center int32 }
 // Drifts sets dst[k] to the sum of p[e]·(x[next[e]] - x[Center]) over the entries e of rows[k].
 // If ascending, next rises strictly within each row. The caller vouches for every index: the kernel checks none.
 func Drifts(dst []float64, rows []Row, next []int32, p, x []float64, ascending bool) {
-	if rows = rows[:len(dst)]; useAVX2 && len(dst) > 0 {
-		driftsAVX2(dst, unsafe.Slice(&rows[0].Lo, 3*len(rows)), next, p, x, ascending)
+	if rows = rows[:len(dst)]; useAssembly && len(dst) > 0 {
+		driftsSIMD(dst, unsafe.Slice(&rows[0].Lo, 3*len(rows)), next, p, x, ascending)
 		return
 	}
 	driftsGo(dst, rows, next, p, x)

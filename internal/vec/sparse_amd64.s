@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func driftsAVX2(dst []float64, rows []int32, next []int32, p []float64, x []float64, ascending bool)
+// func driftsSIMD(dst []float64, rows []int32, next []int32, p []float64, x []float64, ascending bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·driftsAVX2(SB), NOSPLIT, $0-121
+TEXT ·driftsSIMD(SB), NOSPLIT, $0-121
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    rows_base+24(FP), CX
 	MOVQ    dst_len+8(FP), DX

@@ -124,15 +124,15 @@ func (f *Frame) Column(column int32, n int) []float64 { return unsafe.Slice(f.co
 // Run runs the instructions up to the first zero one, at n > 0 points. It may work on a point twice, and on up to Strip
 // points when n is less, so a list must not store to a column that it has read.
 func (f *Frame) Run(code []Instruction, n int) {
-	if useAVX2 {
-		f.runAVX2(code, n)
+	if useAssembly {
+		f.runSIMD(code, n)
 		return
 	}
 	f.runGo(code, n)
 }
 
-func (f *Frame) runAVX2(code []Instruction, n int) {
-	stripsAVX2(&code[0].form, &f.cursors[0], f.columns, unsafe.SliceData(f.Scalars), 8*max(n-Strip, 0))
+func (f *Frame) runSIMD(code []Instruction, n int) {
+	stripsSIMD(&code[0].form, &f.cursors[0], f.columns, unsafe.SliceData(f.Scalars), 8*max(n-Strip, 0))
 }
 
 func (f *Frame) runGo(code []Instruction, n int) {

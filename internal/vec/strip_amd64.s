@@ -13663,9 +13663,9 @@ DATA handlers<>+10784(SB)/8, $·select_rrr<>(SB)
 DATA handlers<>+10792(SB)/8, $·select_rrr_store<>(SB)
 GLOBL handlers<>(SB), RODATA|NOPTR, $10800
 
-// func stripsAVX2(code *uint32, cursors *uintptr, columns []*float64, scalars *float64, last int)
+// func stripsSIMD(code *uint32, cursors *uintptr, columns []*float64, scalars *float64, last int)
 // Requires: AVX, AVX2
-TEXT ·stripsAVX2(SB), NOSPLIT|NOFRAME, $0-56
+TEXT ·stripsSIMD(SB), NOSPLIT|NOFRAME, $0-56
 	MOVQ         code+0(FP), R11
 	MOVQ         cursors+8(FP), R9
 	MOVQ         columns_base+16(FP), R12

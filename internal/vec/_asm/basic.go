@@ -43,21 +43,21 @@ func (p pack) reduce(op func(...Op)) reg.VecVirtual {
 }
 
 func basicFill() {
-	kernel("fillAVX2", "func(dst []float64, a float64)", "sets every entry of dst to a.")
+	kernel("fillSIMD", "func(dst []float64, a float64)", "sets every entry of dst to a.")
 	dst, a := sliceBase("dst"), splatParam("a")
 	forEachWindow("dst", 4, func(w window) { w.store(dst, a) })
 	leave()
 }
 
 func basicAxpy() {
-	kernel("axpyAVX2", "func(dst []float64, a float64, x []float64)", "adds a*x to dst.")
+	kernel("axpySIMD", "func(dst []float64, a float64, x []float64)", "adds a*x to dst.")
 	dst, a, x := sliceBase("dst"), splatParam("a"), sliceBase("x")
 	forEachWindow("dst", 4, func(w window) { w.store(dst, a.mulAdd(w.load(x), w.load(dst))) })
 	leave()
 }
 
 func basicDot() {
-	kernel("dotAVX2", "func(x, y []float64) float64", "returns the inner product of x and y.")
+	kernel("dotSIMD", "func(x, y []float64) float64", "returns the inner product of x and y.")
 	x, y, sum := sliceBase("x"), sliceBase("y"), splat(0).repeated(4)
 	forEachWindow("x", len(sum), func(w window) {
 		a, b := w.load(x).held(), w.load(y)
@@ -72,7 +72,7 @@ func basicDot() {
 }
 
 func basicRange() {
-	kernel("rangeAVX2", "func(x []float64) (lo, hi float64)", "returns the least and greatest entries of x, or NaN if any is.")
+	kernel("rangeSIMD", "func(x []float64) (lo, hi float64)", "returns the least and greatest entries of x, or NaN if any is.")
 	x, lo, hi, nan := sliceBase("x"), splat(math.Inf(1)).repeated(2), splat(math.Inf(-1)).repeated(2), splat(0).held()
 	forEachWindow("x", len(lo), func(w window) {
 		v := w.load(x).held()

@@ -71,7 +71,7 @@ func choiceScores(w window, use func(score pack)) {
 }
 
 func choiceKeepLeast() {
-	kernel("keepLeastAVX2", "func(least []float64, index []int64, x []float64, k int64)", "is KeepLeast.")
+	kernel("keepLeastSIMD", "func(least []float64, index []int64, x []float64, k int64)", "is KeepLeast.")
 	least, index, x, scalar := sliceBase("least"), sliceBase("index"), sliceBase("x"), XMM()
 	VMOVQ(Load(Param("k"), GP64()), scalar)
 	k := pack{scalar}.unary(VPBROADCASTQ)
@@ -84,7 +84,7 @@ func choiceKeepLeast() {
 }
 
 func choiceArgmin() {
-	kernel("argminAVX2", "func(index []int64, coefs [][]float64, table []float64)", "is Argmin.")
+	kernel("argminSIMD", "func(index []int64, coefs [][]float64, table []float64)", "is Argmin.")
 	forEachWindow("index", 4, func(w window) {
 		least, best, k := splat(math.Inf(1)).repeated(w.width), splatBits(0).repeated(w.width), splatBits(0).held()
 		choiceScores(w, func(score pack) {
@@ -100,7 +100,7 @@ func choiceArgmin() {
 }
 
 func choiceSoftmax() {
-	kernel("softmaxAVX2", "func(logs []float64, sums, coefs [][]float64, table, moments []float64)",
+	kernel("softmaxSIMD", "func(logs []float64, sums, coefs [][]float64, table, moments []float64)",
 		"adds the sums of Softmax to logs and sums.")
 	const width = 3
 	frame := AllocLocal(32 * width)

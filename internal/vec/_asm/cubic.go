@@ -11,7 +11,7 @@ import (
 func init() { family("cubic", cubicCube) }
 
 func cubicCube() {
-	kernel("cubeAVX2", "func(values *float64, axes int, strides *[4]int, weights *[4]*[4]float64) float64",
+	kernel("cubeSIMD", "func(values *float64, axes int, strides *[4]int, weights *[4]*[4]float64) float64",
 		"is Cube.Sum for 2 to 4 axes.")
 	for axes := 2; axes <= 4; axes++ {
 		next := fmt.Sprintf("beyond%d", axes)

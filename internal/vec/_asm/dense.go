@@ -14,7 +14,7 @@ func init() {
 }
 
 func denseGemm() {
-	kernel("gemmAVX2", "func(n, k int, a *float64, down, across int, b *float64, bStride int, c *float64, cStride int)",
+	kernel("gemmSIMD", "func(n, k int, a *float64, down, across int, b *float64, bStride int, c *float64, cStride int)",
 		"is Gemm for m = 4, k > 0, and n a positive multiple of 8.")
 	bytes := func(name string) reg.Register {
 		r := Load(Param(name), GP64())
@@ -61,12 +61,12 @@ func denseGemm() {
 
 func denseProducts() {
 	const signature = "func(dst, x, y []float64)"
-	kernel("setProductAVX2", signature, "sets dst to x*y.")
+	kernel("setProductSIMD", signature, "sets dst to x*y.")
 	dst, x, y := sliceBase("dst"), sliceBase("x"), sliceBase("y")
 	forEachWindow("dst", 4, func(w window) { w.store(dst, w.load(x).mul(w.load(y))) })
 	leave()
 
-	kernel("addProductAVX2", signature, "adds x*y to dst.")
+	kernel("addProductSIMD", signature, "adds x*y to dst.")
 	dst, x, y = sliceBase("dst"), sliceBase("x"), sliceBase("y")
 	forEachWindow("dst", 4, func(w window) { w.store(dst, w.load(x).mulAdd(w.load(y), w.load(dst))) })
 	leave()

@@ -10,13 +10,13 @@ import (
 
 func init() {
 	family("elementary", func() {
-		elementwise("expAVX2", "e^x", 3, pack.exp)
-		elementwise("logAVX2", "the natural logarithm of x", 2, pack.log)
-		elementwise("tanhAVX2", "the hyperbolic tangent of x", 2, pack.tanh)
-		elementwise("erfAVX2", "the error function of x", 2, pack.erf)
-		elementwise("erfcxAVX2", "exp(x^2) erfc(x)", 2, pack.erfcx)
-		elementwise("sinhAVX2", "the hyperbolic sine of x", 2, pack.sinh)
-		elementwise("coshAVX2", "the hyperbolic cosine of x", 2, pack.cosh)
+		elementwise("expSIMD", "e^x", 3, pack.exp)
+		elementwise("logSIMD", "the natural logarithm of x", 2, pack.log)
+		elementwise("tanhSIMD", "the hyperbolic tangent of x", 2, pack.tanh)
+		elementwise("erfSIMD", "the error function of x", 2, pack.erf)
+		elementwise("erfcxSIMD", "exp(x^2) erfc(x)", 2, pack.erfcx)
+		elementwise("sinhSIMD", "the hyperbolic sine of x", 2, pack.sinh)
+		elementwise("coshSIMD", "the hyperbolic cosine of x", 2, pack.cosh)
 		elementaryAtan2()
 		elementaryPow()
 		elementarySinCos()
@@ -159,7 +159,7 @@ func (p pack) logExtended() (high, low pack) {
 }
 
 func elementaryPow() {
-	kernel("powAVX2", "func(dst, x, y []float64)", "sets dst to x^y.")
+	kernel("powSIMD", "func(dst, x, y []float64)", "sets dst to x^y.")
 	dst, xs, ys := sliceBase("dst"), sliceBase("x"), sliceBase("y")
 	forEachWindow("dst", 2, func(w window) {
 		zero := splat(0)
@@ -182,7 +182,7 @@ func elementaryPow() {
 }
 
 func elementarySinCos() {
-	kernel("sinCosAVX2", "func(sin, cos, x []float64) (missed uint32)",
+	kernel("sinCosSIMD", "func(sin, cos, x []float64) (missed uint32)",
 		"sets sin and cos. Where |x| > 2^28 it leaves x in sin instead, and missed is not 0.")
 	sines, cosines, xs, missed := sliceBase("sin"), sliceBase("cos"), sliceBase("x"), splat(0).held()
 	sinTail := fit(5, 0, 0.617, func(z precise) precise {
@@ -218,7 +218,7 @@ func elementarySinCos() {
 
 // elementaryAtan2 finds the angle in the first octant, and reflects it.
 func elementaryAtan2() {
-	kernel("atan2AVX2", "func(dst, y, x []float64)", "sets dst to the angle of the point (x, y).")
+	kernel("atan2SIMD", "func(dst, y, x []float64)", "sets dst to the angle of the point (x, y).")
 	dst, ys, xs, one := sliceBase("dst"), sliceBase("y"), sliceBase("x"), exactly(1)
 	tail := fit(20, 0, 1, func(z precise) precise { // of atan(t)/t at z = t^2, from Euler's series
 		sum := series(one.over(one.plus(z)), z.over(one.plus(z)), func(k float64) (float64, float64) { return 2 * k, 2*k + 1 })

@@ -187,7 +187,7 @@ func (r recurrence) across(a, d reg.VecVirtual) {
 }
 
 func lineRelax() {
-	kernel("relaxAVX2", "func(line *float32, stencil *byte)", "solves the equations of a line.")
+	kernel("relaxSIMD", "func(line *float32, stencil *byte)", "solves the equations of a line.")
 	prefetch := linePrefetcher(0)
 	cursor, s := pointer("line"), pointer("stencil")
 	x, inverse := word(s, stencilX), word(s, stencilInverse)
@@ -262,7 +262,7 @@ func prefetchAll(i, distance reg.Register, bases ...reg.Register) {
 }
 
 func lineAssemble() {
-	kernel("assembleAVX2", "func(dst []float32, plus, minus, line *float32, terms *int, count, ahead int) float32",
+	kernel("assembleSIMD", "func(dst []float32, plus, minus, line *float32, terms *int, count, ahead int) float32",
 		"sets dst to plus - minus + the terms, and returns its maximum norm.")
 	dst, plus, minus, cursor := sliceBase("dst"), pointer("plus"), pointer("minus"), pointer("line")
 	terms, norm, i := newLineTerms(pointer("terms"), Load(Param("count"), GP64())), zeroed(), GP64()
@@ -287,7 +287,7 @@ func lineAssemble() {
 }
 
 func lineSumRows() {
-	kernel("sumRowsAVX2", "func(dst []float32, rows *float32, count, stride int)", "sets dst to the sum of the rows.")
+	kernel("sumRowsSIMD", "func(dst []float32, rows *float32, count, stride int)", "sets dst to the sum of the rows.")
 	dst, rows, count, stride := sliceBase("dst"), pointer("rows"), Load(Param("count"), GP64()), Load(Param("stride"), GP64())
 	forEachStep("dst", 8, func(i reg.Register) {
 		sum, row, left := zeroed(), GP64(), GP64()
@@ -312,7 +312,7 @@ func transposeFours(v [4]reg.VecVirtual) [4]reg.VecVirtual {
 
 // linePivots gives each lane a line of its own, because the recurrence of the pivots is not linear.
 func linePivots() {
-	kernel("pivotsAVX2", "func(inverse, lower, upper *float32, width, pitch int)", "factors eight tridiagonal matrices.")
+	kernel("pivotsSIMD", "func(inverse, lower, upper *float32, width, pitch int)", "factors eight tridiagonal matrices.")
 	left, pitch, thrice := Load(Param("width"), GP64()), Load(Param("pitch"), GP64()), GP64()
 	SHLQ(U8(2), pitch)
 	LEAQ(Mem{Base: pitch, Index: pitch, Scale: 2}, thrice)
@@ -367,7 +367,7 @@ func lineWeight() ([]reg.Register, func(i reg.Register) (rates, weight, exists r
 }
 
 func lineWeights() {
-	kernel("weightsAVX2", "func(dst []float32, lost, rate, up, down, kill *float32)", "sets dst to rate over the exits.")
+	kernel("weightsSIMD", "func(dst []float32, lost, rate, up, down, kill *float32)", "sets dst to rate over the exits.")
 	dst, lost := sliceBase("dst"), pointer("lost")
 	_, weigh := lineWeight()
 	forEachStep("dst", 8, func(i reg.Register) {
@@ -379,7 +379,7 @@ func lineWeights() {
 }
 
 func lineTransfer() {
-	kernel("transferAVX2", "func(dst []float32, plus, x, rate, up, down, kill *float32, ahead int)",
+	kernel("transferSIMD", "func(dst []float32, plus, x, rate, up, down, kill *float32, ahead int)",
 		"sets dst to plus + weight*x.")
 	dst, plus, x, distance := sliceBase("dst"), pointer("plus"), pointer("x"), Load(Param("ahead"), GP64())
 	rows, weigh := lineWeight()
@@ -394,7 +394,7 @@ func lineTransfer() {
 }
 
 func lineLimitMixed() {
-	kernel("limitMixedAVX2", "func(weight []float32, negative *float32, scale float32, a, b, c, d *float32)",
+	kernel("limitMixedSIMD", "func(weight []float32, negative *float32, scale float32, a, b, c, d *float32)",
 		"scales weight, cuts it to sqrt(min(a, b)*min(c, d))/2, and negates it into negative.")
 	weight, negative, scale := sliceBase("weight"), pointer("negative"), ymm(VBROADCASTSS, Load(Param("scale"), XMM()))
 	a, b, c, d := pointer("a"), pointer("b"), pointer("c"), pointer("d")

@@ -1,7 +1,7 @@
 // Command asm generates the assembly of package vec.
 //
-// Each file here is a family of kernels that registers itself in init. A family NAME becomes three files of vec:
-// NAME_amd64.s, its declarations NAME_stub_amd64.go, and NAME_stub_other.go, which lets the callers compile elsewhere.
+// Each file here is a family of kernels that registers itself in init. A family NAME becomes four files of vec: NAME_amd64.s,
+// NAME_arm64.s, their declarations NAME_stub.go, and NAME_stub_other.go, which lets the callers compile elsewhere.
 // The arguments name the families to generate; without any, all are.
 package main
 
@@ -52,7 +52,7 @@ func main() {
 // declarations holds the doc comment and Go declaration of each kernel.
 var declarations []string
 
-// kernel starts an assembly function that Go can call, as in kernel("fillAVX2", "func(dst []float64, a float64)", "sets ...").
+// kernel starts an assembly function that Go can call, as in kernel("fillSIMD", "func(dst []float64, a float64)", "sets ...").
 // Its arguments do not escape. It must end with VZEROUPPER and RET.
 func kernel(name, signature, doc string) {
 	build.TEXT(name, build.NOSPLIT, signature)
@@ -80,15 +80,17 @@ func generate(name string) error {
 		return err
 	}
 	_, text, _ = bytes.Cut(text, []byte("\n")) // avo's header holds the command line, which varies
-	if err := os.WriteFile(path, append([]byte(generatedHeader), text...), 0o644); err != nil {
+	text = append([]byte(generatedHeader), text...)
+	if err := os.WriteFile(path, text, 0o644); err != nil {
 		return err
 	}
 	if found := beyondAVX2.Find(text); found != nil {
 		return fmt.Errorf("%s uses %s, which AVX2 lacks: keep at most 16 vectors live", path, found)
 	}
 	return errors.Join(
-		writeStubs(name+"_stub_amd64.go", "amd64 && !purego", ""),
-		writeStubs(name+"_stub_other.go", "!amd64 || purego", " {\npanic(noAssembly)\n}"))
+		os.WriteFile("../"+name+"_arm64.s", lowerToNEON(text), 0o644),
+		writeStubs(name+"_stub.go", "(amd64 || arm64) && !purego", ""),
+		writeStubs(name+"_stub_other.go", "!(amd64 || arm64) || purego", " {\npanic(noAssembly)\n}"))
 }
 
 func writeStubs(file, constraint, body string) error {

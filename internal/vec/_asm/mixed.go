@@ -11,8 +11,8 @@ func init() {
 		mixedNarrow()
 		mixedNarrowWhere()
 		mixedAddWide()
-		mixedFlux("fluxNarrowAVX2", "float32", func(rate, i reg.Register) Op { return ymm(VCVTPS2PD, single(rate, i)) })
-		mixedFlux("fluxWideAVX2", "float64", func(rate, i reg.Register) Op { return double(rate, i) })
+		mixedFlux("fluxNarrowSIMD", "float32", func(rate, i reg.Register) Op { return ymm(VCVTPS2PD, single(rate, i)) })
+		mixedFlux("fluxWideSIMD", "float64", func(rate, i reg.Register) Op { return double(rate, i) })
 		mixedDotWide()
 		mixedCombine()
 	})
@@ -22,7 +22,7 @@ func init() {
 func double(base, i reg.Register) Mem { return Mem{Base: base, Index: i, Scale: 8} }
 
 func mixedNarrow() {
-	kernel("narrowAVX2", "func(dst []float32, x *float64, ahead int)", "rounds x into dst.")
+	kernel("narrowSIMD", "func(dst []float32, x *float64, ahead int)", "rounds x into dst.")
 	dst, x, ahead := sliceBase("dst"), pointer("x"), Load(Param("ahead"), GP64())
 	LEAQ(single(dst, ahead), ahead)
 	forEachStep("dst", 4, func(i reg.Register) {
@@ -35,7 +35,7 @@ func mixedNarrow() {
 }
 
 func mixedNarrowWhere() {
-	kernel("narrowWhereAVX2", "func(dst []float32, a float64, x *float64, mask *float32) float32",
+	kernel("narrowWhereSIMD", "func(dst []float32, a float64, x *float64, mask *float32) float32",
 		"sets dst to a*x where mask is not 0, and returns its maximum norm.")
 	dst, a, x, mask, norm, zero := sliceBase("dst"), splatParam("a")[0], pointer("x"), pointer("mask"), zeroed(), zeroed()
 	forEachStep("dst", 4, func(i reg.Register) {
@@ -51,7 +51,7 @@ func mixedNarrowWhere() {
 }
 
 func mixedAddWide() {
-	kernel("addWideAVX2", "func(dst []float64, a float64, x *float32) float32", "adds a*x to dst, and returns the norm of x.")
+	kernel("addWideSIMD", "func(dst []float64, a float64, x *float32) float32", "adds a*x to dst, and returns the norm of x.")
 	dst, a, x, norm := sliceBase("dst"), splatParam("a")[0], pointer("x"), zeroed()
 	forEachStep("dst", 4, func(i reg.Register) {
 		v := XMM()
@@ -77,7 +77,7 @@ func mixedFlux(name, kind string, load func(rate, i reg.Register) Op) {
 }
 
 func mixedDotWide() {
-	kernel("dotWideAVX2", "func(x []float32, y *float32) float64", "returns the inner product of x and y.")
+	kernel("dotWideSIMD", "func(x []float32, y *float32) float64", "returns the inner product of x and y.")
 	x, y, sums := sliceBase("x"), pointer("y"), splat(0).repeated(4)
 	forEachStep("x", 16, func(i reg.Register) {
 		for k, sum := range sums {
@@ -89,7 +89,7 @@ func mixedDotWide() {
 }
 
 func mixedCombine() {
-	kernel("combineAVX2", "func(dst []float32, x *float32, a float32, y *float32)", "sets dst to x + a*y.")
+	kernel("combineSIMD", "func(dst []float32, x *float32, a float32, y *float32)", "sets dst to x + a*y.")
 	dst, x, a, y := sliceBase("dst"), pointer("x"), ymm(VBROADCASTSS, Load(Param("a"), XMM())), pointer("y")
 	forEachStep("dst", 8, func(i reg.Register) {
 		sum := ymm(VMOVUPS, single(x, i))

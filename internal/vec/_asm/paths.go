@@ -75,7 +75,7 @@ func pathsWiden(dst reg.Register, p pack) {
 }
 
 func pathsNormals() {
-	kernel("normalsAVX2", "func(s [][4][16]uint32, a, b []float64)", "is normalsGo.")
+	kernel("normalsSIMD", "func(s [][4][16]uint32, a, b []float64)", "is normalsGo.")
 	state, groups := Load(Param("s").Base(), GP64()), Load(Param("s").Len(), GP64())
 	a, b := Load(Param("a").Base(), GP64()), Load(Param("b").Base(), GP64())
 	Label("group")
@@ -132,7 +132,7 @@ func pathsByFours(body func(rows, i reg.Register)) {
 }
 
 func pathsPrefetch() {
-	kernel("prefetchRowsAVX2", "func(table *float64, stride int, rows []float64)", "asks for rows of the table to be cached.")
+	kernel("prefetchRowsSIMD", "func(table *float64, stride int, rows []float64)", "asks for rows of the table to be cached.")
 	table, stride := Load(Param("table"), GP64()), Load(Param("stride"), GP64())
 	pathsByFours(func(rows, i reg.Register) {
 		for lane := range 4 {
@@ -142,7 +142,7 @@ func pathsPrefetch() {
 }
 
 func pathsGather(width int) {
-	kernel(fmt.Sprintf("gather%dAVX2", width), "func(dst [][]float64, table *float64, stride, last int, rows []float64)",
+	kernel(fmt.Sprintf("gather%dSIMD", width), "func(dst [][]float64, table *float64, stride, last int, rows []float64)",
 		fmt.Sprintf("copies rows of the table into %d columns.", width))
 	dst, columns := Load(Param("dst").Base(), GP64()), make([]reg.Register, width)
 	for k := range columns {
@@ -171,7 +171,7 @@ func pathsGather(width int) {
 }
 
 func pathsSkipPositive() {
-	kernel("skipPositiveAVX2", "func(x []float64) int", "counts the leading entries of x that are positive, by eights.")
+	kernel("skipPositiveSIMD", "func(x []float64) int", "counts the leading entries of x that are positive, by eights.")
 	x, n, i, mask := Load(Param("x").Base(), GP64()), Load(Param("x").Len(), GP64()), GP64(), GP32()
 	XORQ(i, i)
 	ANDQ(I8(-8), n)

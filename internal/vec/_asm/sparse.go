@@ -21,7 +21,7 @@ type sparseRow struct {
 }
 
 func sparseDrifts() {
-	kernel("driftsAVX2", "func(dst []float64, rows []int32, next []int32, p, x []float64, ascending bool)",
+	kernel("driftsSIMD", "func(dst []float64, rows []int32, next []int32, p, x []float64, ascending bool)",
 		"is Drifts, with three numbers for each row.")
 	dst, rows := Load(Param("dst").Base(), GP64()), Load(Param("rows").Base(), GP64())
 	count, ascending := Load(Param("dst").Len(), GP64()), Load(Param("ascending"), GP64())

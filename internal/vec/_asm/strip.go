@@ -231,7 +231,7 @@ func stripEntry(table Mem) {
 		MOVQ(code, stripNext)
 		stripDispatch()
 	}
-	kernel("stripsAVX2", "func(code *uint32, cursors *uintptr, columns []*float64, scalars *float64, last int)",
+	kernel("stripsSIMD", "func(code *uint32, cursors *uintptr, columns []*float64, scalars *float64, last int)",
 		"runs code on the strips from 0 to the one at the byte offset last. The length of columns is a multiple of 4.")
 	Attributes(NOSPLIT | NOFRAME)
 	Load(Param("code"), code)
