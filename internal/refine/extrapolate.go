@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/coeff"
+	"github.com/lehr-solver/lehr/internal/problem"
 	"github.com/lehr-solver/lehr/internal/vec"
 )
 
@@ -83,8 +84,28 @@ func (c *convergence) extrapolate() estimate {
 		e.errors.raise(c.norm().distance(history[k-1], history[k-1-lag]).times(e.weights[0] / e.fall))
 	}
 	e.errors.raise(e.correction.times(e.share))
+	e.errors.raise(c.norm().distance(history[k], history[k-lag]).times(lingeringShare * c.lingering()))
 	e.wary.raise(e.errors)
 	return e
+}
+
+// lingeringShare is the share of the last change that the error is at least, where paths linger with no noise.
+const lingeringShare = 0.6
+
+// lingering returns 1 less Feller's ratio, for the constrained end where that is most, and otherwise 0. The ratio is twice the
+// drift at an end where a state's noise dies out, over the slope of its variance. Below 1, paths stay so long near that end that
+// the kink of a payoff outlives the grid's spacing. That leaves an error of low order, which one of second order can cancel.
+func (r *refinement) lingering() (most float64) {
+	for i, s := range r.States {
+		for side, end := range s.Ends {
+			if variance := r.Covariance(i, i); r.Horizon > 0 && len(r.States) > 1 && end.Kind == problem.Constrain &&
+				len(s.Noise) > 0 && s.AtEnd(variance, side).Is(0) {
+				ratio := s.AtEnd(s.Drift, side).Scale(2).Mul(s.Var.Plus(-s.Range[side])).Div(variance)
+				most = max(most, 1-max(r.Medians(r.norm().core, ratio)[0], 0))
+			}
+		}
+	}
+	return most
 }
 
 // richardson tries each method, and keeps the one whose extrapolated values move least from level to level.
