@@ -90,18 +90,23 @@ func (c *convergence) extrapolate() estimate {
 }
 
 // lingeringShare is the share of the last change that the error is at least, where paths linger with no noise.
-const lingeringShare = 0.6
+const lingeringShare = 0.7
 
-// lingering returns 1 less Feller's ratio, for the constrained end where that is most, and otherwise 0. The ratio is twice the
-// drift at an end where a state's noise dies out, over the slope of its variance. Below 1, paths stay so long near that end that
-// the kink of a payoff outlives the grid's spacing. That leaves an error of low order, which one of second order can cancel.
+// lingering returns the most, and at least 0, of 1 less Feller's ratio times a correlation with another state. The ratio is twice
+// the drift at an end where a state's noise dies out, over the slope of its variance. Below 1, paths stay so long near that end that
+// the kink of a payoff outlives the grid's spacing. Cross differences there leave an error of low order, which others can cancel.
 func (r *refinement) lingering() (most float64) {
 	for i, s := range r.States {
 		for side, end := range s.Ends {
 			if variance := r.Covariance(i, i); r.Horizon > 0 && len(r.States) > 1 && end.Kind == problem.Constrain &&
 				len(s.Noise) > 0 && s.AtEnd(variance, side).Is(0) {
 				ratio := s.AtEnd(s.Drift, side).Scale(2).Mul(s.Var.Plus(-s.Range[side])).Div(variance)
-				most = max(most, 1-max(r.Medians(r.norm().core, ratio)[0], 0))
+				for j := range r.States {
+					correlation := r.Covariance(i, j).Abs().Div(variance.Mul(r.Covariance(j, j)).Power(0.5))
+					if medians := r.Medians(r.norm().core, ratio, correlation); j != i {
+						most = max(most, (1-max(medians[0], 0))*medians[1])
+					}
+				}
 			}
 		}
 	}
