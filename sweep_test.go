@@ -101,10 +101,10 @@ func TestAnInterruptedSweepResumes(t *testing.T) {
 }
 
 func TestAnMDPsCopiesCountAgainstTheMemory(t *testing.T) {
-	// Waiting is free, so at a factor of 1 the solver collapses each such loop in a copy.
+	// Waiting in pairs of states is free, so at a factor of 1 the solver collapses each such loop in a copy.
 	table := "state,action,next,probability,reward\n"
 	for s := range 1000 {
-		table += fmt.Sprintf("%d,wait,%[1]d,1,0\n%[1]d,go,%d,1,1\n", s, s+1)
+		table += fmt.Sprintf("%d,wait,%d,1,0\n%[1]d,go,%[3]d,1,%d\n", s, s^1, s/2*2+2, 2)
 	}
 	m := succeeded(data.ParseMDP("waits.csv", strings.NewReader(table)))
 	m.Factor = 1

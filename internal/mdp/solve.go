@@ -44,6 +44,11 @@ type policy struct {
 // Solve finds the optimum and a policy that attains it. If ctx ends first, it returns that error with what it has, if anything.
 // It refuses an MDP in which no running state has a finite value.
 func (c *Chain) Solve(ctx context.Context, goal chain.Goal) (*Result, chain.Outcome, error) {
+	if c.Factor == 1 && goal.Tau == 0 {
+		if r, out := c.solveTopologically(ctx, goal); r != nil {
+			return r, out, nil
+		}
+	}
 	loops, err := c.loops(ctx, goal.Tau)
 	if err != nil {
 		return nil, chain.Outcome{}, err
