@@ -1,13 +1,16 @@
 # Tools and Python environments are installed under .tools, on first use.
 TOOLS := $(CURDIR)/.tools
-LINT_VERSION := v2.15.0
-LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 VENV := $(TOOLS)/venv
 RIVALS ?= $(TOOLS)/rivals
 MDPS ?= $(TOOLS)/mdps
+PEERS ?= $(TOOLS)/peers
+# A folder with the .nm files of the PRISM benchmark suite, for the race against Storm.
+PRISM ?=
 SEED ?= 1000
 
-.PHONY: test test-go test-python test-random test-long random lint race fuzz generate bench bench-learn lehr
+.PHONY: test test-go test-python test-random test-long test-kernels random lint race fuzz generate bench bench-peers bench-learn lehr
 
 test: test-go test-python test-random
 
@@ -55,6 +58,11 @@ lint: $(LINT) $(VENV)/ready
 race:
 	go test -race -short ./...
 
+# The portable kernels, and the NEON ones under emulation.
+test-kernels:
+	go test -tags purego ./internal/vec ./internal/expr
+	GOARCH=arm64 go test -exec qemu-aarch64 ./internal/vec
+
 fuzz:
 	for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
@@ -68,14 +76,22 @@ generate:
 lehr:
 	go build -o $(TOOLS)/lehr ./cmd/lehr
 
-bench: lehr $(RIVALS)/ready $(MDPS)/ready
+bench: bench-peers $(RIVALS)/ready $(MDPS)/ready
 	$(RIVALS)/bin/python bench/run.py $(TOOLS)/lehr $(MDPS)
+
+bench-peers: lehr $(PEERS)/ready
+	$(PEERS)/bin/python bench/peers/race.py $(TOOLS)/lehr --seed 1
+	$(if $(PRISM),$(PEERS)/bin/python bench/checking.py $(TOOLS)/lehr $(PRISM),@echo "Set PRISM to a folder of its models to race Storm too.")
 
 bench-learn: lehr
 	python3 bench/learn.py $(TOOLS)/lehr
 
 $(LINT):
-	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p $(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
 
 $(VENV)/ready: python/requirements-dev.txt
 	python3 -m venv $(VENV)
@@ -85,6 +101,11 @@ $(VENV)/ready: python/requirements-dev.txt
 $(RIVALS)/ready:
 	micromamba create -y -q -p $(RIVALS) -c conda-forge python=3.12 numpy scipy numba pandas pyamg quantecon petsc4py pip
 	$(RIVALS)/bin/python -m pip install -q mdpsolver
+	touch $@
+
+$(PEERS)/ready:
+	python3 -m venv $(PEERS)
+	$(PEERS)/bin/pip install -q numpy scipy numba QuantLib "stormpy>=2,<3" scikit-fmm hj-reachability sequence-jacobian
 	touch $@
 
 $(MDPS)/ready: | $(RIVALS)/ready

@@ -33,9 +33,7 @@ class Plant(NamedTuple):
     values: list[float]
 
 
-def curvature(
-    a: Array, b: Array, c: Array, q: Array, r: Array, rho: float, horizon: float
-) -> tuple[Array, float]:
+def curvature(a: Array, b: Array, c: Array, q: Array, r: Array, rho: float, horizon: float) -> tuple[Array, float]:
     """The value x'Px + level, as P and the level. With a horizon the terminal cost is x'x."""
     n = len(a)
     if not horizon:

@@ -36,6 +36,14 @@ func newBudget(ctx context.Context, iterations int) (*budget, func()) {
 	return &budget{ctx: ctx, graceful: graceful, limit: iterations, began: time.Now()}, func() { stop(); cancel() }
 }
 
+// share returns a context that ends after some share of the time that is left.
+func (b *budget) share(share float64) (context.Context, context.CancelFunc) {
+	if deadline, limited := b.ctx.Deadline(); limited {
+		return context.WithTimeout(b.ctx, time.Duration(share*float64(time.Until(deadline))))
+	}
+	return b.ctx, func() {}
+}
+
 // lastMoment returns when iterations must end to leave time for an estimate of the error, if there is a deadline.
 func (b *budget) lastMoment() (time.Time, bool) {
 	deadline, limited := b.ctx.Deadline()

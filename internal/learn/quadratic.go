@@ -1,7 +1,7 @@
 package learn
 
 import (
-	"math"
+	"context"
 	"slices"
 
 	"github.com/lehr-solver/lehr/internal/expr"
@@ -19,7 +19,8 @@ const spacing = 1.0 / 256
 // The coefficients are first those of 1 and each yᵢ for every combination, and then those of each yᵢyⱼ with i ≤ j.
 type stencil struct {
 	*trainer
-	y, indicators []*expr.Node // the latter by combination
+	ctx           context.Context // that of its own share of the time
+	y, indicators []*expr.Node    // the latter by combination
 	c             *candidate
 	near, crossed []block // the points 0 and ±eᵢ of every combination, and then its points eᵢ + eⱼ
 }
@@ -172,7 +173,8 @@ func (s *stencil) formula(center []float64, coefficient func(k int) *expr.Node) 
 		for j := i; j < n; j, k = j+1, k+1 {
 			product := mixed(s.lows(), n*(n+1)/2, k)
 			if w := frequency(s.p.States[i]); w > 0 && j == i {
-				terms = append(terms, product.Mul(versine(s.p.States[i], center[i]).Scale(2/math.Pow(w*s.axes[i].scale, 2))))
+				angle := w * s.axes[i].scale
+				terms = append(terms, product.Mul(versine(s.p.States[i], center[i]).Scale(2/(angle*angle))))
 			} else {
 				slope = append(slope, product.Mul(s.y[j]))
 			}

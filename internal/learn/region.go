@@ -22,14 +22,14 @@ const (
 
 // growRegion trains a network from starts that it moves out, step by step, from where paths settle to where they are asked for.
 // A linearization is right only near that point, and its policy may lose the plant further out. It returns nil if there is no
-// need for that.
-func (t *trainer) growRegion(a Ansatz) *candidate {
+// need for that, or no use in it. It reports whether the start is poor even from there, because the noise takes paths far.
+func (t *trainer) growRegion(a Ansatz) (_ *candidate, poor bool) {
 	if a.Fastest == 0 || t.best == nil || t.done() || t.best.bound < easyBound*t.best.scale {
-		return nil
+		return nil, false
 	}
 	c := t.newCandidate(a, denseFamily)
 	if c == nil {
-		return nil
+		return nil, false
 	}
 	asked := t.testPoints
 	defer func() { t.testPoints, t.reach = asked, 1 }()
@@ -50,8 +50,8 @@ func (t *trainer) growRegion(a Ansatz) *candidate {
 	for t.reach > leastReach && !(share() < easyBound) {
 		t.reach *= narrowing
 	}
-	if t.reach <= leastReach { // it is the noise that takes paths where the start is poor
-		return nil
+	if t.reach <= leastReach {
+		return nil, true
 	}
 	kept, rounds := c.net, 0
 	for !t.done() {
@@ -62,7 +62,7 @@ func (t *trainer) growRegion(a Ansatz) *candidate {
 		found := share()
 		switch {
 		case found < masteredBound && t.reach == 1:
-			return c
+			return c, false
 		case found < masteredBound:
 			t.Progress(fmt.Sprintf("iteration %d, the policy holds from %.0f%% of the way to the starts", t.steps, 100*t.reach))
 			kept, rounds, t.reach = c.net, 0, min(1, t.reach*math.Pow(widening, max(1, math.Log2(masteredBound/found))))
@@ -76,5 +76,5 @@ func (t *trainer) growRegion(a Ansatz) *candidate {
 			kept, rounds, c.damping = c.net, 0, max(c.damping, slightDamping)
 		}
 	}
-	return c
+	return c, false
 }

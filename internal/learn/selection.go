@@ -106,9 +106,12 @@ func (t *trainer) fitByNewton() error {
 		}
 		t.round(c)
 		active = append(active, c)
-	} else if c := t.growRegion(starts[0]); c != nil {
+	} else if c, poor := t.growRegion(starts[0]); c != nil {
 		t.validate(c)
 		active = append(active, c)
+	} else if poor && t.p.Horizon > 0 && len(starts) > 1 { // with a horizon the equation has no other solution to fear
+		slices.Reverse(starts)
+		t.rest = nil
 	}
 	t.selectNetwork(starts, active)
 	return nil

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 
 const (
 	mostQuadraticTerms = 8400 // over all regimes: those of 128 states
+	linearizingShare   = 0.6  // of the time
 	mostExits          = 0.25 // the share of its paths that a policy may lose to the exits, and still count as keeping away from them
 	deterrent          = 10   // an exit that costs this many times the most of v along the paths is not worth the way there
 )
@@ -42,6 +44,9 @@ func (t *trainer) linearized() (a Ansatz, center []float64, unstable, ok bool) {
 		}
 	}
 	s := smooth.newStencil(center)
+	var cancel context.CancelFunc
+	s.ctx, cancel = t.share(linearizingShare)
+	defer cancel()
 	_, growth, _ := s.closedLoops() // of v = 0, less half the discount
 	unstable = growth+t.evaluate([][]float64{center}, s.problem.Discount)[0][0]/2 > roundingFloor
 	var coefficient func(k int) *expr.Node
@@ -121,6 +126,7 @@ func (t *trainer) chooseStarts(wanted bool) []Ansatz {
 	}
 	whole, axes, seen, testPoints := *t.domain, slices.Clone(t.axes), t.seen, t.testPoints
 	t.rest = slices.Clone(center)
+	t.wells = slices.DeleteFunc(t.wells, func(well []float64) bool { return t.squaredDistance(well, center) < 1 }) // its policy goes there
 	if a.Local = len(a.amounts(t.p)) > 0; a.Local {
 		for i := range a.Center {
 			center[i] = t.axes[i].to(center[i])

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/lehr-solver/lehr/internal/fault"
 )
@@ -17,15 +16,12 @@ const imitatedBound = 0.15
 const (
 	teachingTol   = 1e-2
 	teachingSteps = 200 // at most
-	teachingShare = 3   // and it takes at most one part in so many of the time
+	teachingShare = 0.3 // and of the time
 )
 
 // followPolicy returns a candidate whose value is that of the user's policy, so that Newton's method begins by improving it.
 func (t *trainer) followPolicy(starts []Ansatz) (*candidate, error) {
-	ctx, cancel := t.ctx, context.CancelFunc(func() {})
-	if deadline, limited := ctx.Deadline(); limited {
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/teachingShare)
-	}
+	ctx, cancel := t.share(teachingShare)
 	defer cancel()
 	b, release := newBudget(ctx, teachingSteps)
 	defer release()

@@ -14,6 +14,9 @@ import (
 // one is within this factor of the tolerance, or within the factor that was last seen between the two.
 const firstQuickRatio, mostQuickRatio = 1.5, 2
 
+// amplyWithin is the share of the tolerance below which few paths are enough to confirm an error.
+const amplyWithin = 0.05
+
 // retryRatio is the factor by which the best bound must fall before detours are tried again.
 const retryRatio = 4
 
@@ -87,7 +90,8 @@ func (t *trainer) pathsToPin(a assessment) (count float64) {
 		if !(room > 0) {
 			return math.Inf(1)
 		}
-		count = max(count, quickPaths*math.Pow(d.noise/(noiseShare*room), 2))
+		excess := d.noise / (noiseShare * room)
+		count = max(count, quickPaths*excess*excess)
 	}
 	return count
 }
@@ -155,7 +159,11 @@ func (t *trainer) confirm() {
 	}
 	coarse := t.choosers
 	t.choosers = t.finerChoosers()
-	a, ok := t.assess(t.ctx, t.best, finalPaths, nil)
+	count := finalPaths
+	if t.best.error < amplyWithin*t.Tol*t.best.scale {
+		count = max(2*quickPaths, leastPathsEach*len(t.testPoints))
+	}
+	a, ok := t.assess(t.ctx, t.best, count, nil)
 	if !ok || !(a.error > mostQuickRatio*t.best.error) { // otherwise the fit needs the finer rules too
 		t.choosers = coarse
 	}
