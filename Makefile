@@ -10,7 +10,9 @@ PEERS ?= $(TOOLS)/peers
 PRISM ?=
 SEED ?= 1000
 
-.PHONY: test test-go test-python test-random test-long test-kernels random lint race fuzz generate bench bench-peers bench-learn lehr
+.PHONY: setup test test-go test-python test-random test-long test-kernels random lint race fuzz generate bench bench-peers bench-learn lehr
+
+setup: $(VENV)/ready
 
 test: test-go test-python test-random
 
@@ -55,8 +57,10 @@ lint: $(LINT) $(VENV)/ready
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
+# The detector makes numerical code twenty times as slow, so it takes the tests of threads and of whole jobs.
+RACED := Thread|Concurren|Pool|Goroutine|Sweep|Interrupt|Cancel|Budget|OutOfTime|EveryJob|CompareTakes|AgreeWithSimulate|Example|Scripts
 race:
-	go test -race -short ./...
+	go test -race -short -run '$(RACED)' ./...
 
 # The portable kernels, and the NEON ones under emulation.
 test-kernels:

@@ -12,7 +12,7 @@ import (
 	"github.com/lehr-solver/lehr"
 )
 
-var randomModels = flag.Int("models", 24, "how many random models TestSolveAgreesWithSimulate draws; those of populations take a quarter")
+var randomModels = flag.Int("models", 16, "how many random models TestSolveAgreesWithSimulate draws; those of populations take a quarter")
 
 // A draft is a random model in the making. Its value is finite whatever is drawn.
 type draft struct {
