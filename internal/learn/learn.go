@@ -216,6 +216,9 @@ func (t *trainer) compile(p *problem.Problem) error {
 func (t *trainer) assessGiven(f *Field) {
 	design := f.Design
 	_ = design.bind(t.p) // NewField has read the formulas
+	if design.Fastest > 0 {
+		t.rest = t.steadyState()
+	}
 	rule := newChainRule(t.p, &design, 2, t.pairs)
 	c := &candidate{design: design, net: rule.layout.With(f.Weights), evaluators: rule.evaluators(t.Pool), seen: t.seen}
 	t.setSlack(c)
