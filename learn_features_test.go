@@ -75,6 +75,9 @@ func TestLearnTakesWhatANetworkCanCarry(t *testing.T) {
 			if b := s.Network.Bounds; (b != nil) != (name == "stop") || b != nil && math.Abs(c.want-(b[0][0]+b[0][1])/2) > b[0][1]-b[0][0] {
 				t.Errorf("the bounds are %v", b)
 			}
+			if tour := must(s.Tour(t.Context())); tour.Trouble != "" || len(tour.Paths) == 0 {
+				t.Errorf("the tour has %d paths and the trouble %q", len(tour.Paths), tour.Trouble)
+			}
 		})
 	}
 }

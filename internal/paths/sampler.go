@@ -37,7 +37,7 @@ func NewSampler(ctx context.Context, p *policy.Policy, starts [][]float64) (*Sam
 	if r.starts == nil {
 		return nil, nil
 	}
-	if q := p.Problem; q.Moving() && len(q.Dates) == 0 && len(scheme.fields) > 0 { // their choices are costly to find
+	if q := p.Problem; p.Grid() != nil && q.Moving() && len(q.Dates) == 0 && len(scheme.fields) > 0 { // their choices are costly to find
 		const cellsPerAxis = 12
 		cells := math.Pow(cellsPerAxis, float64(len(q.States)+2))
 		if r.walk.table, err = newTable(ctx, par.New(0), scheme.dynamics, max(int(cells), scheme.exactCells()*cellsPerAxis), 1); err != nil {
