@@ -72,7 +72,7 @@ func (t *trainer) tryDetours(c *candidate) {
 		return
 	}
 	// The candidate's own value may be anything along a detour, so the paths' costs are taken against a constant.
-	flat := t.polynomial(t.ansatz, nil, [][]int{{}})
+	flat := t.constant(t.ansatz)
 	for k, start := range t.testPoints[:min(len(t.testPoints), len(c.doubts), detourProbes)] {
 		if t.endless() && !t.ansatz.started() {
 			flat.net = flat.net.With([]float64{c.doubts[k].value})
@@ -118,7 +118,7 @@ func (t *trainer) visitWell(ctx context.Context, c *candidate, visited *visits) 
 func (t *trainer) reroute() Ansatz {
 	g, a := t.p.Graph, t.ansatz
 	visited := newVisits(t.memory.visits, t.Seed)
-	if t.visitWell(t.ctx, t.polynomial(a, nil, [][]int{{}}), visited); len(visited.points) > 0 {
+	if t.visitWell(t.ctx, t.constant(a), visited); len(visited.points) > 0 {
 		t.seen = visited.points
 	}
 	var derived []feature

@@ -61,16 +61,16 @@ func (m *mover) average(r *evaluator, n *nn.Net, points nn.Columns, own []float6
 
 // addJacobian adds the derivatives in the network's weights of weight·(the latest gain + stay·v at its points).
 func (m *mover) addJacobian(dst nn.Columns, weight []float64, stay float64) {
-	unused := make([]float64, nn.Block)
+	scratch := make([]float64, nn.Block)
 	m.Each(nn.Block, m.trials, func(live []float64, to [][]float64) {
-		m.field.Read(unused, moves.Ascending(nn.Block), to)
+		m.field.Read(scratch, moves.Ascending(nn.Block), to)
 		m.value.addJacobian(dst, live[:nn.Block], weight)
 	})
-	for j := range unused {
-		unused[j] = stay - m.Share[j]
+	for j := range scratch {
+		scratch[j] = stay - m.Share[j]
 	}
 	m.value.read(m.net, m.from)
-	m.value.addJacobian(dst, unused, weight)
+	m.value.addJacobian(dst, scratch, weight)
 }
 
 // weigh sets what stopping and going on cost at points that are just before the mover's event. It returns v there.

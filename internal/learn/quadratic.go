@@ -38,6 +38,9 @@ func (t *trainer) polynomial(a Ansatz, inputs []*expr.Node, terms [][]int) *cand
 	return c
 }
 
+// constant returns a candidate whose network is one weight, of 0. Its value is the G of the ansatz.
+func (t *trainer) constant(a Ansatz) *candidate { return t.polynomial(a, nil, [][]int{{}}) }
+
 // newStencil returns the one around a point.
 func (t *trainer) newStencil(center []float64) *stencil {
 	p, n := t.p, t.states

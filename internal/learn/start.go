@@ -178,7 +178,7 @@ func (t *trainer) keepsAway(c *candidate, axes []axis) bool {
 
 // validateStart validates the value G of an ansatz, with no network. That also finds the problem's scales.
 func (t *trainer) validateStart(a Ansatz) *candidate {
-	c := t.polynomial(a, nil, [][]int{{}})
+	c := t.constant(a)
 	c.design.Family, c.seen, c.leastBound = "constant", t.seen, math.Inf(1)
 	if t.validate(c); c.rounds == 0 {
 		return nil

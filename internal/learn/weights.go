@@ -39,9 +39,7 @@ func (t *trainer) weighByTime(blocks []block) {
 func (t *trainer) temper(c *candidate, blocks []block) {
 	const usualShare, outlier = 0.9, 5 // a row is one if it is that many times the misfit which so many are within
 	r := t.residuals(c, blocks)
-	for j, x := range r {
-		r[j] = math.Abs(x)
-	}
+	vec.Map(r, r, math.Abs)
 	limit := outlier * slices.Sorted(slices.Values(r))[int(usualShare*float64(len(r)))]
 	for j, x := range r {
 		if x > limit {

@@ -16,10 +16,11 @@ func (p *Policy) afterJumps() (all []*mesh.Surface) {
 	if g, ok := p.Field.(Gridded); ok {
 		field = g.Surface
 	}
+	if field == nil { // a network, which is read as it is
+		return make([]*mesh.Surface, len(p.Problem.Jumps))
+	}
 	for _, m := range p.Problem.Jumps {
-		if all = append(all, field); field != nil {
-			all[len(all)-1] = AfterChains(p.Problem, m, field)
-		}
+		all = append(all, AfterChains(p.Problem, m, field))
 	}
 	return all
 }
